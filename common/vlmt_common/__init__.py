@@ -1,0 +1,1 @@
+"""What the extractor, the translator and the client share. Nothing here imports torch."""

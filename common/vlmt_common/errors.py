@@ -1,0 +1,20 @@
+"""Errors that reach a user as one sentence, without a traceback."""
+
+from pydantic import ValidationError
+
+
+class VlmtError(Exception):
+    """Something the user can put right. The message gives the cause and the remedy."""
+
+
+class DamagedRecordError(VlmtError):
+    """A stored record fails its checksum or is cut short."""
+
+
+class StoreWriteError(VlmtError):
+    """The feature store could not be written, usually because the disk is full."""
+
+
+def summarise(error: ValidationError) -> str:
+    """Pydantic's findings on one line: ``lora.rank: Input should be greater than 0``."""
+    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'content'}: {each['msg']}" for each in error.errors())

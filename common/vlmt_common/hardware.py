@@ -1,0 +1,38 @@
+"""Which device and number format to compute in."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from vlmt_common.errors import VlmtError
+
+# Without these instructions a narrow format is emulated, and slower than float32.
+_CPU_FLAGS = {
+    "int8": {"avx512_vnni", "avx_vnni", "amx_int8"},
+    "bfloat16": {"avx512_bf16", "amx_bf16"},
+}
+
+
+@cache
+def cpu_flags() -> frozenset[str]:
+    info = Path("/proc/cpuinfo")
+    return frozenset(info.read_text().split("\n\n")[0].split()) if info.exists() else frozenset()
+
+
+def choose_device(requested: str, gpus: int) -> str:
+    if requested == "auto":
+        return "cuda" if gpus else "cpu"
+    if requested != "cpu" and int(requested.partition(":")[2] or 0) >= gpus:
+        raise VlmtError(f"Device '{requested}' was asked for, but torch sees {gpus} GPUs: use --device cpu or auto.")
+    return requested
+
+
+def choose_precision(requested: str, device: str, offered: Collection[str]) -> str:
+    """The requested format if this stage offers it on this device, else the fastest one that it does.
+
+    ``offered`` lists the stage's formats narrower than float32, fastest first.
+    """
+    usable = [name for name in offered if name != ("float16" if device == "cpu" else "int8")]
+    if requested == "float32" or requested in usable:
+        return requested
+    return next((name for name in usable if device != "cpu" or _CPU_FLAGS[name] & cpu_flags()), "float32")

@@ -1,0 +1,42 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from vlmt_common.settings import Settings
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skip on a developer's machine; CI must have everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pytest_runtest_setup(item):
+    for package in ("detectron2", "fairseq"):
+        if item.get_closest_marker(package) and not importlib.util.find_spec(package):
+            unavailable(f"{package} is not installed in this environment")
+    if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        unavailable("../shared is absent")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def settings(tmp_path, monkeypatch):
+    """Every test has an empty home of its own, and no broker."""
+    for name in ("VLMT_BROKER_URL", "VLMT_DEVICE", "VLMT_PRECISION"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("VLMT_HOME", str(tmp_path / "home"))
+    return Settings.load()

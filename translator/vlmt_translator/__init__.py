@@ -1,0 +1,1 @@
+"""Text and records in, text out."""
