@@ -1,0 +1,32 @@
+"""Running a batch so that a lack of memory, or one bad item, loses nothing else."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from vlmt_common.errors import VlmtError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+log = logging.getLogger(__name__)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # torch reports a failed CPU allocation as a plain RuntimeError, so only its words tell.
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "std::bad_alloc")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
+def in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R | str]:
+    """``run(items)``, halving a batch that fails. An item that fails alone gives its reason in place of a result."""
+    try:
+        return list(run(items))
+    except (MemoryError, RuntimeError, ValueError, VlmtError) as error:
+        reason = "There is not enough memory for it." if is_out_of_memory(error) else str(error)
+    # Outside the handler, so that the traceback no longer holds the failed batch's tensors.
+    if len(items) == 1:
+        return [reason]
+    log.info("Splitting a batch of %d: %s", len(items), reason)
+    middle = len(items) // 2
+    return in_halves(run, items[:middle]) + in_halves(run, items[middle:])

@@ -1,0 +1,40 @@
+"""The detector seam: an image in, a record out. Describing a detector loads neither torch nor weights."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from vlmt_common.errors import VlmtError
+from vlmt_common.features import DetectorSpec, FeatureSpace
+from vlmt_common.record import Record
+from vlmt_common.settings import Settings
+from vlmt_extractor.detr import space as detr_space
+from vlmt_extractor.image import Picture
+
+
+class Detector(Protocol):
+    @property
+    def batch_size(self) -> int:
+        """How many pictures ``detect`` is best given at once."""
+
+    def read(self, data: bytes) -> Picture:
+        """Decode a file at the size that this detector wants. Safe to call from several threads."""
+
+    def detect(self, pictures: Sequence[Picture]) -> list[Record]:
+        """One record a picture, which does not depend on the other pictures."""
+
+
+def describe(spec: DetectorSpec) -> FeatureSpace:
+    if spec.name == "detr":
+        return detr_space.describe(spec)
+    raise VlmtError(f"There is no detector '{spec.name}': choose detr.")
+
+
+def load_detector(settings: Settings, space: FeatureSpace) -> Detector:
+    """The detector that makes these features, refusing one that would make others."""
+    if space.detector is None:
+        raise VlmtError(f"{space.signature} features are imported, not extracted: use 'vlmt store import'.")
+    if (found := describe(space.detector).signature) != space.signature:
+        raise VlmtError(f"The detector here makes {found} features, but {space.signature} features are needed.")
+    from vlmt_extractor.detr.detector import Detr
+
+    return Detr.load(settings, space)
