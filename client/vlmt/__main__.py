@@ -1,0 +1,3 @@
+from vlmt.cli import main
+
+main(prog_name="vlmt")
