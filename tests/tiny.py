@@ -1,0 +1,57 @@
+"""Small random models and made-up features, for tests that pretrained weights would only slow down."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vlmt_common.features import FeatureSpace
+from vlmt_common.record import Record
+
+ANIMALS = {"dog": "Hund", "cat": "Katze", "horse": "Pferd", "bird": "Vogel"}
+WORDS = (
+    "translate English to German French a the is sits runs here red blue man woman ein eine der ist sitzt läuft hier "  # noqa: SIM905
+    "rot blau Mann Frau".split()
+)
+TOY_SPACE = FeatureSpace(
+    source="toy", identity={}, feature_width=16, max_regions=4, classes=tuple(ANIMALS), attributes=("red", "blue")
+)
+
+
+def toy_record(animal, seed=0, regions=3):
+    """A photo whose regions all show this animal."""
+    random = np.random.default_rng(seed)
+    kind = list(ANIMALS).index(animal)
+    features = random.normal(0, 0.3, (regions, TOY_SPACE.feature_width))
+    features[:, kind] += 3
+    return Record(
+        width=64,
+        height=48,
+        features=features.astype(np.float16),
+        classes=np.full(regions, kind, np.int32),
+        class_confidences=np.linspace(0.95, 0.6, regions, dtype=np.float32),
+        attributes=random.integers(0, 2, regions, np.int32),
+        attribute_confidences=np.full(regions, 0.5, np.float32),
+        boxes=np.sort(random.random((regions, 2, 2), np.float32), axis=1).reshape(regions, 4),
+    )
+
+
+def tiny_t5(folder, **settings):
+    """A random T5 for en-de and en-fr, saved by transformers."""
+    import torch
+    import transformers
+
+    folder = Path(folder)
+    letters = "abcdefghijklmnopqrstuvwxyzäöüßABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:!?-'\"()▁"
+    pieces = [(f"▁{word}", -2.0) for word in (*WORDS, *ANIMALS, *ANIMALS.values())] + [(c, -5.0) for c in letters]
+    vocabulary = [("<pad>", 0.0), ("</s>", 0.0), ("<unk>", 0.0), *pieces, ("<extra_id_0>", 0.0)]
+    transformers.T5Tokenizer(vocab=vocabulary, extra_ids=1).save_pretrained(folder)
+    tasks = {
+        f"translation_en_to_{code}": {"prefix": f"translate English to {name}: "}
+        for code, name in (("de", "German"), ("fr", "French"))
+    }
+    shape = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
+    config = transformers.T5Config(vocab_size=len(vocabulary), task_specific_params=tasks, **shape | settings)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
+    return folder

@@ -1,0 +1,89 @@
+"""The files of a transformers model, in a folder or on the model hub."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import TYPE_CHECKING, Any
+
+from vlmt_common.errors import VlmtError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# The revisions that the starter models and the published figures were made with.
+_PINNED = {
+    "google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
+    "google-t5/t5-base": "a9723ea7f1b39c1eae772870f3b547bf6ef7e6c1",
+}
+_ALIASES = {"t5-small": "google-t5/t5-small", "t5-base": "google-t5/t5-base"}
+
+
+@dataclass(frozen=True)
+class HubModel:
+    name: str  # a hub name, or an absolute folder
+    revision: str | None  # None for a folder
+    config: dict[str, Any]
+
+    def file(self, *names: str) -> Path:
+        """The first of these files that the model has, downloaded if need be."""
+        if found := _first(self.name, self.revision, names):
+            return found
+        raise VlmtError(f"{self.name} has no {' or '.join(names)}: is it a whole model, with its tokeniser?")
+
+    def weights(self) -> dict[str, Tensor]:
+        import torch
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+
+        found = self.file("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+        try:
+            if found.suffix == ".bin":
+                return dict(torch.load(found, map_location="cpu", weights_only=True))
+            if found.suffix == ".safetensors":
+                return load_file(found)
+            shards = set(json.loads(found.read_bytes())["weight_map"].values())
+            return {name: value for shard in sorted(shards) for name, value in load_file(self.file(shard)).items()}
+        except (SafetensorError, RuntimeError, ValueError, EOFError, UnpicklingError) as error:
+            raise VlmtError(f"{found} is damaged, or holds more than weights: copy the model again.") from error
+
+
+def find(name: str, revision: str | None = None) -> HubModel:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        name, revision = str(folder.resolve()), None
+    else:
+        name = _ALIASES.get(name, name)
+        revision = revision or _PINNED.get(name, "main")
+    path = _first(name, revision, ["config.json"])
+    if path is None:
+        raise VlmtError(f"{name} has no config.json, so it is no transformers model: check the name or folder.")
+    try:
+        config = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise VlmtError(f"{path} is not a model's configuration ({error}): copy the model again.") from error
+    return HubModel(name, revision and path.parent.name, config)
+
+
+def _first(name: str, revision: str | None, files: Sequence[str]) -> Path | None:
+    if revision is None:
+        return next((path for file in files if (path := Path(name, file)).is_file()), None)
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        for file in files:  # the cache first, so that a known model needs no network
+            if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
+                return Path(cached)
+        for file in files:
+            with suppress(errors.RemoteEntryNotFoundError):
+                return Path(hf_hub_download(name, file, revision=revision))
+    except (OSError, ValueError) as error:
+        raise VlmtError(
+            f"'{name}' is no model or folder here, and could not be downloaded from the model hub: "
+            "check the name ('vlmt models' lists yours) and the connection."
+        ) from error
+    return None

@@ -1,0 +1,129 @@
+"""T5 as a backbone. Its files are read directly, which spares every command the seconds that importing transformers takes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from vlmt_common.errors import VlmtError
+from vlmt_translator.backbones.backbone import Backbone, Conventions
+from vlmt_translator.backbones.hub import HubModel
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+    from vlmt_translator.network import Network
+
+_RENAMES = (
+    (r"block\.0\.layer\.0\.SelfAttention\.relative_attention_bias", "distances"),
+    (r"layer\.0\.layer_norm", "attention_norm"),
+    (r"^(decoder.*)layer\.1\.layer_norm", r"\1cross_norm"),
+    (r"layer\.\d\.layer_norm", "feed_norm"),
+    (r"layer\.0\.SelfAttention", "attention"),
+    (r"layer\.1\.EncDecAttention", "cross"),
+    (r"layer\.\d\.DenseReluDense", "feed"),
+    (r"final_layer_norm", "final_norm"),
+    (r"\.block\.", ".layers."),
+    *((rf"\.{old}\.", f".{new}.") for old, new in {"q": "query", "k": "key", "v": "value", "o": "out"}.items()),
+    *((rf"\.{old}\.", f".{new}.") for old, new in {"wi(_1)?": "up", "wi_0": "gate", "wo": "down"}.items()),
+)
+
+
+def task_prefix(model: HubModel, source_language: str, target_language: str) -> str:
+    """The words that tell T5 what to do. A T5 that lists no tasks was trained for one, and needs none."""
+    tasks = model.config.get("task_specific_params") or {}
+    pairs = {
+        tuple(match.groups()): tasks[task] for task in tasks if (match := re.match(r"translation_(.+)_to_(.+)", task))
+    }
+    if pairs and (source_language, target_language) not in pairs:
+        known = ", ".join("-".join(pair) for pair in pairs)
+        raise VlmtError(
+            f"{model.name} does not translate {source_language}-{target_language}, only {known}: "
+            "choose one of those, or another model, such as an OPUS-MT one."
+        )
+    return str(pairs[source_language, target_language].get("prefix", "")).strip() if pairs else ""
+
+
+class T5Tokeniser:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.encode_special_tokens = True
+        self._tokenizer = tokenizer
+        self.unknown = tokenizer.token_to_id("<unk>")
+        self.specials = frozenset(id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special)
+
+    def encode_source(self, text: str) -> list[int]:
+        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return [self.unknown if token in self.specials else token for token in ids]
+
+    encode_target = encode_source
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(tokens))).strip()
+
+    def source_pieces(self, tokens: Sequence[int]) -> list[str]:
+        pieces = [(self._tokenizer.id_to_token(token) or "").replace("▁", " ") for token in tokens]
+        return [f" {piece}" if token in self.specials else piece for token, piece in zip(tokens, pieces, strict=True)]
+
+    target_pieces = source_pieces
+
+
+def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
+    tokenizer = _tokenizer(model)
+    tokeniser = T5Tokeniser(tokenizer)
+    network = _network(model)
+    end = model.config.get("eos_token_id", 1)
+    unused = range(tokenizer.get_vocab_size(), len(network.decoder.embedding))
+    conventions = Conventions(
+        prefix=tuple(tokeniser.encode_source(task_prefix(model, source_language, target_language))),
+        source_end=end,
+        unknown=tokeniser.unknown,
+        mask=tokenizer.token_to_id("<extra_id_0>") or tokeniser.unknown,
+        start=model.config.get("decoder_start_token_id") or 0,
+        end=end,
+        banned=(*sorted(tokeniser.specials - {end}), *unused),
+    )
+    return Backbone(network, tokeniser, conventions)
+
+
+def _tokenizer(model: HubModel) -> Tokenizer:
+    from tokenizers import Tokenizer
+
+    path = model.file("tokenizer.json", "spiece.model")
+    if path.suffix == ".json":
+        return Tokenizer.from_file(str(path))
+    from transformers import T5Tokenizer
+
+    return T5Tokenizer.from_pretrained(path.parent).backend_tokenizer
+
+
+def _network(model: HubModel) -> Network:
+    from vlmt_translator.layers import Architecture
+    from vlmt_translator.network import Network
+
+    config, weights = model.config, {}
+    for name, value in model.weights().items():
+        for old, new in _RENAMES:
+            name = re.sub(old, new, name)
+        weights[name] = value
+    shared = weights["shared.weight"]
+    tied = config.get("tie_word_embeddings", True)
+    output = weights.get("lm_head.weight", shared)
+    weights |= {"encoder.embedding.weight": shared, "decoder.embedding.weight": shared}
+    weights["output.weight"] = shared if output is shared or output.equal(shared) else output
+    projection = config.get("feed_forward_proj", "relu")
+    architecture = Architecture(
+        encoder_heads=config["num_heads"],
+        decoder_heads=config["num_heads"],
+        max_positions=config.get("n_positions", 512),
+        activation="gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-"),
+        norm="rms",
+        norm_first=True,
+        epsilon=config.get("layer_norm_epsilon", 1e-6),
+        scale_attention=False,
+        output_scale=config["d_model"] ** -0.5 if config.get("scale_decoder_outputs", tied) else 1.0,
+        max_distance=config.get("relative_attention_max_distance", 128),
+    )
+    return Network(architecture, weights)
