@@ -138,6 +138,13 @@ class TrainReport(Value):
     warnings: list[str] = []
 
 
+class Scores(Value):
+    bleu: float
+    bleu_multi30k: float  # lowercased and Moses-tokenised, as papers on Multi30k report it
+    chrf: float
+    signatures: dict[str, str]
+
+
 def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
     stream = iter(items)
     while chunk := list(islice(stream, size)):

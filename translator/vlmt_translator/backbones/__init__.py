@@ -8,10 +8,10 @@ from vlmt_translator.backbones.backbone import Backbone
 DEFAULT_BACKBONE = "google-t5/t5-small"
 
 
-def describe_backbone(name: str, source_language: str, target_language: str | None) -> ModelRef:
+def describe_backbone(name: str, source_language: str | None, target_language: str | None) -> ModelRef:
     """Pin a hub name or folder, refusing a model or a language pair that is not supported.
 
-    ``target_language`` may be None where the backbone has only one.
+    A language may be None where the backbone has only one; the source is otherwise English.
     """
     found = hub.find(name)
     if found.config.get("model_type") != "t5":
@@ -20,6 +20,7 @@ def describe_backbone(name: str, source_language: str, target_language: str | No
 
     if target_language is None:
         raise VlmtError(f"{name} translates into several languages: choose one with --to.")
+    source_language = source_language or "en"
     t5.task_prefix(found, source_language, target_language)
     return ModelRef(
         name=name,

@@ -1,0 +1,53 @@
+"""Making a network quick for inference: its linear maps fused, and narrowed to the chosen number format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vlmt_translator.layers import Fan
+from vlmt_translator.network import Network
+
+
+class Packed(nn.Module):
+    """A linear map in a floating-point format."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._weight, self._bias = weight.to(dtype), None if bias is None else bias.to(dtype)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return functional.linear(states.to(self._weight.dtype), self._weight, self._bias)
+
+
+class Fused(nn.Module):
+    def __init__(self, packed: nn.Module, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.packed, self._widths = packed, list(widths)
+
+    def forward(self, states: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.packed(states).split_with_sizes(self._widths, -1))
+
+
+def pack(network: Network, precision: str) -> None:
+    """Change a network in place. It can no longer be trained, saved or moved to another device."""
+
+    def packed(layers: Sequence[nn.Module]) -> nn.Module:
+        weight = torch.cat([layer.get_parameter("weight").detach() for layer in layers])
+        bias = None if layers[0].bias is None else torch.cat([layer.get_parameter("bias").detach() for layer in layers])
+        return Packed(weight, bias, getattr(torch, precision))
+
+    def visit(parent: nn.Module) -> None:
+        for name, child in list(parent.named_children()):
+            if isinstance(child, Fan):
+                layers = list(child.values())
+                setattr(parent, name, Fused(packed(layers), [len(layer.get_parameter("weight")) for layer in layers]))
+            elif isinstance(child, nn.Linear):
+                setattr(parent, name, packed([child]))
+            else:
+                visit(child)
+
+    visit(network.requires_grad_(False))

@@ -1,0 +1,124 @@
+"""Training rows, and the batches that each epoch makes of them. An epoch depends only on the seed and its number."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vlmt_common.errors import DamagedRecordError
+from vlmt_common.intake import Located
+from vlmt_common.record import Record
+from vlmt_common.store import FeatureStore
+from vlmt_common.value import fingerprint
+from vlmt_common.work import Failure, Row
+from vlmt_translator.batch import Example, by_tokens
+from vlmt_translator.model import VLTransformer
+from vlmt_translator.recipe import Recipe
+from vlmt_translator.training.masking import hide_words, mask_one_modality
+
+MAX_TOKENS = 512
+_CACHE_BYTES = 512 << 20
+Rows = Sequence[tuple[Row, Located | None]]
+
+
+@dataclass(frozen=True)
+class Item:
+    """An example whose regions are still in the store."""
+
+    text: str
+    example: Example
+    digest: str | None = None
+    regions: int = 0
+
+    @property
+    def slots(self) -> int:
+        return len(self.example.source) + self.regions
+
+
+def data_fingerprint(*parts: Rows) -> str:
+    return fingerprint([[(row.source, row.target, photo and photo.digest) for row, photo in rows] for rows in parts])
+
+
+class Corpus:
+    def __init__(self, model: VLTransformer, store: FeatureStore | None, rows: Rows, what: str) -> None:
+        self._model, self._store = model, store
+        self._cache: dict[str, Record | None] = {}
+        self._cached_bytes = 0
+        self.items: list[Item] = []
+        self.missing: list[Failure] = []
+        self.warnings: list[str] = []
+        limit = min(MAX_TOKENS, model.network.architecture.max_positions)
+        left_out = []
+        for number, (row, photo) in enumerate(rows, 1):
+            example = model.example(row.source, None, row.target or "")
+            if row.error or not row.source.strip() or not (row.target or "").strip():
+                left_out.append(f"row {number}: {row.error or 'It lacks a source or a target.'}")
+            elif max(len(example.source), len(example.target)) > limit:
+                left_out.append(f"row {number}: It has over {limit} tokens.")
+            else:
+                self.items.append(self._with_photo(Item(row.source, example), row, photo))
+        if left_out:
+            self.warnings.append(f"{len(left_out)} {what} rows were left out. {' '.join(left_out[:5])}")
+
+    def _with_photo(self, item: Item, row: Row, photo: Located | None) -> Item:
+        error = photo and photo.error
+        if photo and photo.digest:
+            try:
+                return replace(item, digest=photo.digest, regions=len(self.regions(photo.digest) or ()))
+            except DamagedRecordError as damage:
+                error = str(damage)
+        if error and row.photo:
+            self.missing.append(Failure(image=row.photo.name, error=error))
+        return item
+
+    def regions(self, digest: str | None) -> Record | None:
+        if digest is None or self._store is None:
+            return None
+        if digest in self._cache:
+            return self._cache[digest]
+        record = self._store.get(digest, self._model.config.min_confidence)
+        chosen = self._model.regions(record or self._store.get(digest))
+        if self._cached_bytes < _CACHE_BYTES:
+            self._cache[digest] = chosen
+            self._cached_bytes += chosen.features.nbytes if chosen else 0
+        return chosen
+
+    def examples(self, items: Sequence[Item]) -> list[Example]:
+        return [replace(item.example, regions=self.regions(item.digest)) for item in items]
+
+    def in_order(self, batch_tokens: int) -> list[list[Item]]:
+        """Unmasked batches, for validation."""
+        return _batches(self.items, batch_tokens)
+
+    def epoch(self, number: int, recipe: Recipe, visible: Collection[str]) -> list[list[Item]]:
+        random = np.random.default_rng([recipe.seed, number])
+        conventions, masking = self._model.backbone.conventions, recipe.masking
+        items = []
+        for original in self.items:
+            for _ in range(recipe.photo_repeats if original.digest else 1):
+                item = original
+                if item.digest and (text := hide_words(item.text, visible, masking, random)) != item.text:
+                    source = self._model.example(text).source[: self._model.network.architecture.max_positions]
+                    item = replace(item, example=replace(item.example, source=source))
+                if item.digest and random.random() < recipe.photo_dropout:
+                    item = replace(item, digest=None, regions=0)
+                if masking.token_share or masking.region_share:
+                    masked = mask_one_modality(item.example, item.regions, masking, conventions, random)
+                    item = replace(item, example=masked)
+                items.append(item)
+        batches = _batches([items[index] for index in random.permutation(len(items))], recipe.batch_tokens)
+        return [batches[index] for index in random.permutation(len(batches))]
+
+
+def _batches(items: Sequence[Item], batch_tokens: int) -> list[list[Item]]:
+    """Rows of like lengths together, so that little is padding."""
+
+    def likeness(index: int) -> tuple[int, int]:
+        band = len(items[index].example.target) // 3
+        return band, items[index].slots * (-1) ** band  # back and forth, so that neighbours across bands are alike
+
+    sizes = [max(item.slots, len(item.example.target)) for item in items]
+    order = sorted(range(len(items)), key=likeness)
+    return [[items[index] for index in run] for run in by_tokens(order, sizes, batch_tokens)]

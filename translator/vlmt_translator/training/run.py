@@ -1,0 +1,204 @@
+"""One training run, from rows to a model folder. Running it again resumes it, or finds it done."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext
+from itertools import count, islice
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file
+
+from vlmt_common.errors import VlmtError
+from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.settings import Settings
+from vlmt_common.store import store_for
+from vlmt_common.value import fingerprint
+from vlmt_common.work import TrainProgress, TrainReport, TrainWork
+from vlmt_translator import model_folder as folders
+from vlmt_translator.model import VLTransformer
+from vlmt_translator.recipe import Recipe
+from vlmt_translator.training import warm_start
+from vlmt_translator.training.checkpoint import Checkpoint
+from vlmt_translator.training.corpus import Corpus, Item, Rows, data_fingerprint
+from vlmt_translator.training.team import Team, joined
+from vlmt_translator.training.trainer import Trainer, adapter_weights, add_adapter
+from vlmt_translator.weights import load_weights, merge_adapter, save_weights
+
+OnProgress = Callable[[TrainProgress], None]
+
+
+def train(settings: Settings, work: TrainWork, rows: Rows, valid: Rows, on_progress: OnProgress) -> TrainReport:
+    settings.checkpoints.mkdir(parents=True, exist_ok=True)
+    with (
+        joined(choose_device(settings.device, torch.cuda.device_count())) as team,
+        FileLock(settings.checkpoints / f"{work.name}.lock") if team.leads else nullcontext(),
+        torch.random.fork_rng(devices=[]),
+    ):
+        run = _Run(settings, work, rows, valid, team)
+        return team.leaders(run.done_before() if team.leads else None) or run.train(on_progress)
+
+
+class _Run:
+    def __init__(self, settings: Settings, work: TrainWork, rows: Rows, valid: Rows, team: Team) -> None:
+        self.settings, self.work, self.rows, self.valid, self.team = settings, work, rows, valid, team
+        self.folder = settings.models / work.name
+        self.recipe = Recipe.model_validate(work.recipe)
+        self.base = folders.read_description(Path(work.base.folder)) if work.base.folder else None
+        if self.base and self.base.features:
+            self.recipe = self.recipe.model_copy(update={"visual": self.base.recipe.visual})
+        # An adapter goes on being trained. Over other changes to the backbone, the whole result has to be kept.
+        self.continues_adapter = bool(self.base and folders.ADAPTER in self.base.weights and self.recipe.lora)
+        if self.base and self.continues_adapter:
+            self.recipe = self.recipe.model_copy(update={"lora": self.base.recipe.lora})
+        self.data = data_fingerprint(rows, valid)
+        start = work.base.model_dump(exclude={"name", "folder", "features"})
+        decisive = self.recipe.model_dump(exclude={"checkpoint_seconds"})
+        self.fingerprint = fingerprint(
+            [start, decisive, self.data, work.features and work.features.signature, work.licence]
+        )
+        self.checkpoint = settings.checkpoints / f"{work.name}-{self.fingerprint[:16]}.pt"
+
+    def done_before(self) -> TrainReport | None:
+        if not (self.folder / folders.DESCRIPTION).exists():
+            return None
+        try:
+            description = folders.read_description(self.folder)
+            if description.run_fingerprint == self.fingerprint:
+                for name in description.weights:
+                    folders.checked_weights(self.folder, description, name)
+                return description.report.model_copy(update={"folder": str(self.folder)})
+        except VlmtError:
+            if not self.work.replace:
+                raise
+        if not self.work.replace:
+            raise VlmtError(f"There is already a model '{self.work.name}': choose another --name, or pass --replace.")
+        return None
+
+    def train(self, on_progress: OnProgress) -> TrainReport:
+        recipe, team, began = self.recipe, self.team, time.monotonic()
+        model = self._starting_model()
+        store = store_for(self.settings, self.work.features) if self.work.features else None
+        corpus, valid = Corpus(model, store, self.rows, "training"), Corpus(model, store, self.valid, "validation")
+        for part, what in ((corpus, "training"), (valid, "validation")):
+            if not part.items:
+                raise VlmtError(f"No {what} row has both a source and a target. {' '.join(part.warnings)}".strip())
+        with_photo = sum(item.digest is not None for item in corpus.items)
+        if corpus.missing and not with_photo:
+            raise VlmtError(f"None of the training photos can be used. {corpus.missing[0].error}")
+        visible = self._learn_words(model, corpus)
+
+        steps = self._count_steps(corpus, visible)
+        asked = self.work.precision if self.work.precision != "auto" else self.settings.precision
+        old_gpu = team.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = choose_precision(asked, team.device.type, ("float16",) if old_gpu else ("bfloat16", "float16"))
+        trainer = Trainer(model, recipe, steps, precision, team)
+        state = team.leaders(Checkpoint.load(self.checkpoint) if team.leads else Checkpoint())
+        if state.step:
+            trainer.restore(state.trainer)
+        began -= state.seconds
+        validations = {round(steps * part / recipe.validations) for part in range(1, recipe.validations + 1)}
+
+        saved = time.monotonic()
+        for items in islice(self._batches(corpus, visible), state.step, steps):
+            state.step += 1
+            loss, valid_loss = trainer.step(state.step, corpus.examples(items)), None
+            if state.step in validations:
+                valid_loss = trainer.validate(map(valid.examples, team.share(valid.in_order(recipe.batch_tokens))))
+                if valid_loss < state.best_loss:
+                    state.best_step, state.best_loss, state.best_weights = state.step, valid_loss, trainer.weights()
+            progress = TrainProgress(step=state.step, steps=steps, loss=loss, valid_loss=valid_loss)
+            state.log.append(progress.model_dump_json(exclude_none=True, exclude={"steps"}))
+            if team.leads and time.monotonic() - saved >= recipe.checkpoint_seconds:
+                state.trainer, state.seconds = trainer.state(), time.monotonic() - began
+                state.save(self.checkpoint)
+                state.trainer, saved = {}, time.monotonic()
+            on_progress(progress)
+
+        if not state.best_weights:
+            raise VlmtError("The validation loss is not a number: lower learning_rate, or use --precision float32.")
+        trainer.set_weights(state.best_weights)
+        report = TrainReport(
+            name=self.work.name,
+            folder=str(self.folder),
+            steps=steps,
+            best_step=state.best_step,
+            valid_loss=state.best_loss,
+            seconds=round(time.monotonic() - began, 1),
+            rows=len(corpus.items),
+            rows_with_photo=with_photo,
+            missing_photos=corpus.missing + valid.missing,
+            warnings=corpus.warnings + valid.warnings,
+        )
+        if team.leads:
+            self._publish(model, report, state.log)
+        return team.leaders(report)
+
+    def _starting_model(self) -> VLTransformer:
+        start = load_weights(self.work.base, merge=not self.continues_adapter)
+        torch.manual_seed(self.recipe.seed)
+        model = VLTransformer(start.backbone, self.work.features, self.recipe.visual, self.recipe.lowercase)
+        if start.space and model.space:
+            if start.space.signature != model.space.signature:
+                raise VlmtError(
+                    f"Model '{self.work.base.name}' reads {start.space.signature} features, "
+                    f"not {model.space.signature}: leave out --store and --detector, or start from the backbone."
+                )
+            model.visual = start.visual
+        if self.recipe.lora:
+            adapter = None
+            if self.base and self.continues_adapter:
+                path = folders.checked_weights(Path(self.work.base.folder or ""), self.base, folders.ADAPTER)
+                adapter = load_file(path) if path else None
+            add_adapter(model.network, self.recipe.lora, adapter)
+        return model
+
+    def _learn_words(self, model: VLTransformer, corpus: Corpus) -> Collection[str]:
+        """Find the words that these photos can tell, and start a new visual embedding from them."""
+        items = [item for item in corpus.items if item.regions]
+        if not (items and model.space and (self.recipe.visual.warm_start or self.recipe.masking.hide_sentences)):
+            return ()
+        items = items[:: -(-len(items) // warm_start.MAX_PHOTOS)]
+        firsts = [photo.take([0]) for item in items if (photo := corpus.regions(item.digest))]
+        regression = self.team.leaders(warm_start.regress([item.text for item in items], firsts))
+        if self.recipe.visual.warm_start and not (self.base and self.base.features):
+            warm_start.warm_start(model, regression)
+        return warm_start.visible_words(regression, model.space)
+
+    def _count_steps(self, corpus: Corpus, visible: Collection[str]) -> int:
+        steps = 0
+        for number in range(self.recipe.epochs):
+            steps += len(corpus.epoch(number, self.recipe, visible))
+            if self.recipe.max_steps and steps >= self.recipe.max_steps:
+                return self.recipe.max_steps
+        return steps
+
+    def _batches(self, corpus: Corpus, visible: Collection[str]) -> Iterator[list[Item]]:
+        for number in count():
+            yield from corpus.epoch(number, self.recipe, visible)
+
+    def _publish(self, model: VLTransformer, report: TrainReport, log: list[str]) -> None:
+        base, features = self.work.base, self.work.features
+        adapter = adapter_weights(model.network) if self.recipe.lora else None
+        if adapter and self.recipe.lora and self.base and not self.continues_adapter:
+            model.network = load_weights(base).network  # the frozen weights at their full precision
+            merge_adapter(model.network, {name: each.cpu() for name, each in adapter.items()}, self.recipe.lora)
+            adapter = None
+        with folders.whole_or_not_at_all(self.folder) as folder:
+            description = folders.Description(
+                **base.model_dump(include={"backbone", "revision", "runtime", "source_language", "target_language"}),
+                features=features,
+                signature=features and features.signature,
+                recipe=self.recipe,
+                data_fingerprint=self.data,
+                run_fingerprint=self.fingerprint,
+                licence=self.work.licence or base.notice,
+                weights=save_weights(folder, model, adapter),
+                report=report.model_copy(update={"folder": "."}),
+            )
+            (folder / folders.DESCRIPTION).write_text(description.model_dump_json(indent=1) + "\n", encoding="utf-8")
+            (folder / folders.LOG).write_text("".join(f"{line}\n" for line in log), encoding="utf-8")
+        self.checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,146 @@
+"""Optimiser steps, validation, and the state that an exact resume needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vlmt_common.batching import is_out_of_memory
+from vlmt_common.errors import VlmtError
+from vlmt_translator.batch import Example
+from vlmt_translator.model import VLTransformer
+from vlmt_translator.network import Network
+from vlmt_translator.recipe import Lora, Recipe
+from vlmt_translator.training.team import Team
+
+
+def add_adapter(network: Network, lora: Lora, start: Mapping[str, Tensor] | None = None) -> None:
+    """Freeze the network, and give every attention and feed-forward map a LoRA adapter."""
+    import peft
+
+    maps = [name for name, module in network.named_modules() if isinstance(module, nn.Linear) and name != "output"]
+    peft.inject_adapter_in_model(peft.LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=maps), network)
+    for name, value in (start or {}).items():
+        network.get_parameter(name.replace(".weight", ".default.weight")).data.copy_(value)
+    for module in network.modules():
+        if isinstance(module, peft.tuners.lora.LoraLayer):
+            module.cast_input_dtype_enabled = False  # autocast does it, and only where it is needed
+
+
+def adapter_weights(network: Network) -> dict[str, Tensor]:
+    return {
+        name.replace(".default.", "."): each.detach() for name, each in network.named_parameters() if "lora_" in name
+    }
+
+
+def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
+    """The share of the peak learning rate at a step, counted from 1."""
+    warmup = recipe.warmup_steps if recipe.schedule == "inverse_sqrt" else min(recipe.warmup_steps, steps // 4)
+    if step < warmup:
+        return step / warmup
+    if recipe.schedule == "inverse_sqrt":
+        return float((max(warmup, 1) / step) ** 0.5)
+    return (steps - step + 1) / (steps - warmup + 1)
+
+
+class Trainer:
+    def __init__(self, model: VLTransformer, recipe: Recipe, steps: int, precision: str, team: Team) -> None:
+        self._model, self._recipe, self._steps, self._team = model.to(team.device), recipe, steps, team
+        dtype = getattr(torch, precision)
+        self._autocast = torch.autocast(team.device.type, dtype, enabled=precision != "float32")
+        for module in model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = recipe.dropout
+            elif isinstance(module, nn.Linear) and not module.weight.requires_grad:
+                # Cast once, not at every step. A new parameter leaves a tied embedding as it is.
+                module.weight = nn.Parameter(module.weight.to(dtype), requires_grad=False)
+        self._trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        groups: dict[float, list[Tensor]] = {}
+        for name, each in self._trained.items():
+            groups.setdefault(recipe.lora.up_rate if recipe.lora and "lora_B" in name else 1.0, []).append(each)
+        self._optimiser = torch.optim.Adam(
+            [{"params": group, "peak": recipe.learning_rate * rate} for rate, group in groups.items()],
+            betas=(0.9, recipe.adam_beta2),
+            fused=True,
+        )
+        self._scaler = torch.amp.GradScaler(team.device.type, enabled=precision == "float16")
+        self._wrapped = team.wrap(model)
+        self._parts = 1  # that a batch is cut into, after memory ran out
+
+    def step(self, number: int, examples: Sequence[Example]) -> float:
+        """Learn from one batch, of which this process takes its share. Returns the loss of a token."""
+        self._model.train()
+        torch.manual_seed(np.random.SeedSequence([self._recipe.seed, number, self._team.rank]).generate_state(1)[0])
+        while (loss := self._gradients(examples)) is None:
+            self._parts *= 2
+        if not loss.isfinite():
+            raise VlmtError(
+                f"The loss became {loss} at step {number}: lower learning_rate, or use --precision float32."
+            )
+        if self._recipe.clip_norm:
+            self._scaler.unscale_(self._optimiser)
+            nn.utils.clip_grad_norm_(self._trained.values(), self._recipe.clip_norm, foreach=True)
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak"] * rate_factor(self._recipe, number, self._steps)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        return loss.item()
+
+    def _gradients(self, examples: Sequence[Example]) -> Tensor | None:
+        """The batch's loss, or None if it has to be cut into more parts."""
+        self._optimiser.zero_grad()
+        mine = self._team.share(examples)
+        weight = bool(mine) / sum(len(example.target) for example in examples)
+        mine = mine or examples[:1]  # every process must take part in the exchange of gradients
+        total = torch.zeros((), device=self._team.device)
+        try:
+            for part in range(min(self._parts, len(mine))):
+                with self._autocast:
+                    losses = self._wrapped(self._model.batch(mine[part :: self._parts]), self._recipe.label_smoothing)
+                loss = losses.sum() * weight
+                self._scaler.scale(loss * self._team.size).backward()  # DDP averages where we want a sum
+                total += loss.detach()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if self._parts >= len(mine) or self._team.size > 1:
+                raise VlmtError("There is not enough memory to train: lower batch_tokens, or use LoRA.") from error
+            return None
+        return self._team.total(total)
+
+    @torch.no_grad()
+    def validate(self, batches: Iterable[Sequence[Example]]) -> float:
+        """The mean loss of a token, with no masking, dropout or smoothing."""
+        self._model.eval()
+        sums = torch.zeros(2, dtype=torch.float64, device=self._team.device)
+        for examples in batches:
+            for part in range(min(self._parts, len(examples))):
+                with self._autocast:
+                    losses = self._model(self._model.batch(examples[part :: self._parts]))
+                sums += torch.stack([losses.sum(), losses.new_tensor(len(losses))])
+        loss, tokens = self._team.total(sums).tolist()
+        return float(loss / tokens)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: each.detach().to("cpu", copy=True) for name, each in self._trained.items()}
+
+    def set_weights(self, weights: Mapping[str, Tensor]) -> None:
+        for name, each in self._trained.items():
+            each.data.copy_(weights[name])
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights(),
+            "optimiser": self._optimiser.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.set_weights(state["weights"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])

@@ -1,0 +1,142 @@
+"""A model that is ready for inference: sentences and records in, hypotheses, scores or attention out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from vlmt_common.batching import in_halves
+from vlmt_common.errors import VlmtError
+from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.record import Record
+from vlmt_common.work import ModelRef, SearchOptions
+from vlmt_translator.batch import Example, by_tokens
+from vlmt_translator.decoding import Decoding, Guided, Stepper
+from vlmt_translator.model import VLTransformer
+from vlmt_translator.packing import pack
+from vlmt_translator.search import beam_search
+from vlmt_translator.weights import load_weights
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    score: float
+    truncated: bool  # the source or the translation met a length limit
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Where the decoder looked while it wrote a translation."""
+
+    source: list[str]  # pieces, special tokens included
+    regions: Record | None  # as the model saw them
+    target: list[str]
+    weights: NDArray[np.float32]  # [target, source + regions], the mean of all layers and heads; a row sums to 1
+
+
+class Translator:
+    def __init__(self, model: VLTransformer, device: str = "cpu", precision: str = "float32") -> None:
+        """``model`` is changed in place."""
+        self.model, self.precision = model.to(device).eval(), precision
+        self.tokeniser = model.backbone.tokeniser
+        self.max_tokens = model.network.architecture.max_positions
+        self._batch_tokens = 16_000 if device == "cpu" else 200_000  # slots times beams
+        pack(model.network, precision)
+
+    @classmethod
+    def load(cls, ref: ModelRef, device: str = "auto", precision: str = "auto") -> Translator:
+        device = choose_device(device, torch.cuda.device_count())
+        # T5's activations overflow float16, and every GPU that torch supports can at least emulate bfloat16.
+        return cls(load_weights(ref), device, choose_precision(precision, device, ("bfloat16",)))
+
+    def translate(
+        self, sentences: Sequence[str], photos: Sequence[Record | None], options: SearchOptions
+    ) -> list[list[Candidate] | str]:
+        """Each sentence's translations, best first, or why it has none."""
+        budget = self._batch_tokens // max(options.beam, options.alternatives + 1)
+        return self._batched(partial(self._search, options=options), self._examples(sentences, photos), budget)
+
+    def log_probabilities(
+        self, sentences: Sequence[str], photos: Sequence[Record | None], targets: Sequence[str]
+    ) -> list[float]:
+        """The mean log-probability of a token of each given translation."""
+
+        @torch.inference_mode()
+        def run(examples: Sequence[Example]) -> list[float]:
+            batch = self.model.batch([self._within_limits(example) for example in examples])
+            labels = batch.labels >= 0
+            losses = torch.nn.functional.cross_entropy(
+                self.model.logits(batch).float(), batch.labels[labels], reduction="none"
+            )
+            return [-each.mean().item() for each in losses.split(labels.sum(1).tolist())]
+
+        results = self._batched(run, self._examples(sentences, photos, targets), self._batch_tokens // 16)
+        if failure := next((result for result in results if isinstance(result, str)), None):
+            raise VlmtError(f"A translation could not be scored: {failure}")
+        return [float(result) for result in results]
+
+    @torch.inference_mode()
+    def attention(self, sentence: str, photo: Record | None, translation: str) -> Attention:
+        example = self._within_limits(self._examples([sentence], [photo], [translation])[0])
+        batch = self.model.batch([example])
+        shares: list[torch.Tensor] = []
+        self.model.network.decode(self.model.encode(batch), batch.inputs, shares)
+        weights = torch.cat(shares).mean((0, 1)).cpu().numpy()
+        source, target = self.tokeniser.source_pieces(example.source), self.tokeniser.target_pieces(example.target)
+        return Attention(source, example.regions, target, weights)
+
+    def _examples(
+        self, sentences: Sequence[str], photos: Sequence[Record | None], targets: Sequence[str] | None = None
+    ) -> list[Example]:
+        triples = zip(sentences, photos, targets or [None] * len(sentences), strict=True)
+        return [self.model.example(sentence, self.model.regions(photo), target) for sentence, photo, target in triples]
+
+    def _within_limits(self, example: Example) -> Example:
+        source = [*example.source[:-1][: self.max_tokens - 1], example.source[-1]]
+        return replace(example, source=source, target=example.target[: self.max_tokens])
+
+    def _batched(
+        self, run: Callable[[Sequence[Example]], list[R]], examples: Sequence[Example], budget: int
+    ) -> list[R | str]:
+        sizes = [max(example.slots, len(example.target)) for example in examples]
+        results: dict[int, R | str] = {}
+        for indices in by_tokens(sorted(range(len(examples)), key=sizes.__getitem__), sizes, budget):
+            results.update(zip(indices, in_halves(run, [examples[index] for index in indices]), strict=True))
+        return [results[index] for index in range(len(examples))]
+
+    @torch.inference_mode()
+    def _search(self, examples: Sequence[Example], options: SearchOptions) -> list[list[Candidate]]:
+        model, conventions = self.model, self.model.backbone.conventions
+        beam = max(options.beam, options.alternatives + 1)
+
+        def decoding(inputs: Sequence[Example]) -> Decoding:
+            return Decoding(model.network, model.encode(model.batch(inputs)), beam)
+
+        inputs = [self._within_limits(example) for example in examples]
+        stepper: Stepper = decoding(inputs)
+        if options.guidance != 1 and any(example.regions for example in inputs):
+            stepper = Guided(stepper, decoding([replace(each, regions=None) for each in inputs]), options.guidance)
+        limits = [min(3 * (len(each.source) - len(conventions.prefix)) + 12, self.max_tokens) for each in inputs]
+        found = beam_search(stepper, limits, conventions, options, model.network.device)
+        if not all(found):
+            raise VlmtError("The model's scores are not numbers: try --precision float32.")
+        return [
+            [
+                Candidate(
+                    self.tokeniser.decode(each.tokens),
+                    each.score,
+                    each.truncated or len(example.source) > self.max_tokens,
+                )
+                for each in hypotheses
+            ]
+            for example, hypotheses in zip(examples, found, strict=True)
+        ]
