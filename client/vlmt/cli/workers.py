@@ -1,0 +1,87 @@
+"""``vlmt up`` and ``vlmt worker``."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from vlmt_common.errors import VlmtError
+from vlmt_common.settings import PRECISIONS, Settings
+
+if TYPE_CHECKING:
+    from vlmt.cluster.programs import Program
+
+_device = click.option("--device", help="auto, cpu, cuda or cuda:N.  [default: VLMT_DEVICE, else auto]")
+_precision = click.option("--precision", type=click.Choice(PRECISIONS), help="For jobs that do not ask for one.")
+
+
+@click.command()
+@_device
+@_precision
+def up(device: str | None, precision: str | None) -> None:
+    """Run an embedded Redis and the workers until Ctrl-C.
+
+    Other commands with the same VLMT_HOME then run as jobs. A process that dies is restarted, and unfinished jobs
+    go on at the next start. With VLMT_BROKER_URL set, that Redis is used instead.
+
+    \b
+    Example:
+      vlmt up &
+      vlmt ingest photos/ --detach
+    """
+    from vlmt.cluster import programs
+    from vlmt.cluster.background import READY
+
+    settings = Settings.load(device=device, precision=precision)
+    _supervise(settings, [programs.extractor(), *programs.translators(settings)], READY)
+
+
+@click.command()
+@click.argument("role", type=click.Choice(["extractor", "translator", "store"]))
+@click.option("--detector", "detectors", multiple=True, type=click.Choice(["detr", "butd"]), help="Serve only these.")
+@click.option(
+    "--runtime", "runtimes", multiple=True, type=click.Choice(["transformers", "fairseq"]), help="Serve only these."
+)
+@_device
+@_precision
+def worker(
+    role: str, detectors: tuple[str, ...], runtimes: tuple[str, ...], device: str | None, precision: str | None
+) -> None:
+    """Run one worker for the broker at VLMT_BROKER_URL until Ctrl-C.
+
+    Every worker also hands out the jobs of its own VLMT_HOME and writes their results. A 'store' worker does only
+    that, for a host that keeps the store while others compute.
+
+    \b
+    Example:
+      VLMT_BROKER_URL=redis://:PASSWORD@store-host:6379/0 vlmt worker extractor --device cuda:1
+    """
+    from dataclasses import replace
+
+    from vlmt.cluster import programs
+    from vlmt_common.jobs.client import connect
+
+    settings = Settings.load(device=device, precision=precision)
+    if (jobs := connect(settings)) is None:
+        raise VlmtError("There is no broker to work for: set VLMT_BROKER_URL, or run 'vlmt up' instead.")
+    if (detectors and role != "extractor") or (runtimes and role != "translator"):
+        raise VlmtError("--detector is for an extractor and --runtime for a translator: leave it out.")
+    if "fairseq" in runtimes and not programs.fairseq_python():
+        raise VlmtError("fairseq is not installed here: set VLMT_FAIRSEQ_PYTHON to a Python that has it.")
+    chosen = []
+    if role == "extractor":
+        chosen = [programs.extractor(detectors or programs.DETECTORS)]
+    elif role == "translator":
+        chosen = programs.translators(settings, runtimes or programs.RUNTIMES)
+    _supervise(replace(settings, broker_url=jobs.board.address.redis_url), chosen, f"vlmt worker {role} is ready")
+
+
+def _supervise(settings: Settings, workers: Sequence[Program], ready: str) -> None:
+    from vlmt.cluster.programs import coordinator
+    from vlmt.cluster.supervisor import Supervisor
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s supervisor: %(message)s", datefmt="%H:%M:%S")
+    Supervisor(settings, [coordinator(settings), *workers]).run(lambda: click.echo(ready))

@@ -1,0 +1,13 @@
+"""The JSON documents that a ledger keeps for a chunk."""
+
+from pydantic import ConfigDict, TypeAdapter
+
+from vlmt_common.intake import Located
+from vlmt_common.work import PhotoFile, Row, Translation
+
+_LAZY = ConfigDict(defer_build=True)
+
+FILES = TypeAdapter(list[PhotoFile], config=_LAZY)
+ROWS = TypeAdapter(list[Row], config=_LAZY)
+LOCATED = TypeAdapter(list[Located | None], config=_LAZY)
+TRANSLATIONS = TypeAdapter(list[Translation], config=_LAZY)

@@ -1,0 +1,33 @@
+"""The extractor as a worker: ``python -m vlmt_extractor.tasks NAME QUEUE...``, which ``vlmt worker`` runs."""
+
+from collections.abc import Sequence
+
+from vlmt_common.intake import Extracted
+from vlmt_common.jobs.isolation import Isolation
+from vlmt_common.jobs.worker import Assignment, run_worker
+from vlmt_extractor import service
+
+
+def extract(assignment: Assignment) -> None:
+    desk = assignment.desk
+    order = desk.photo_order()
+    settings = assignment.settings_at(order.precision)
+
+    def run(digests: Sequence[str]) -> list[Extracted]:
+        extracted: dict[str, Extracted] = {}
+        while owed := [digest for digest in digests if digest not in extracted]:
+            group = desk.photos(owed)
+            images = {digest: data for digest, data in group.items() if isinstance(data, bytes)}
+            extracted |= {digest: error for digest, error in group.items() if isinstance(error, str)}
+            extracted.update(zip(images, service.extract(settings, order.features, list(images.values())), strict=True))
+        return [extracted[digest] for digest in digests]
+
+    def load() -> None:
+        service.loaded_detector(settings, order.features)
+
+    isolation = Isolation(assignment.board, assignment.ticket, run, load)
+    desk.keep_records(isolation.results({digest: digest for digest in order.digests}))
+
+
+if __name__ == "__main__":
+    run_worker({"extract": extract})

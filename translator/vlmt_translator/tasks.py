@@ -1,0 +1,46 @@
+"""The translator as a worker: ``python -m vlmt_translator.tasks NAME QUEUE...``, which ``vlmt worker`` runs.
+
+The service is imported by the first ticket, so an idle worker holds no torch.
+"""
+
+from collections.abc import Sequence
+
+from vlmt_common.jobs.isolation import Isolation
+from vlmt_common.jobs.training import training_run
+from vlmt_common.jobs.worker import Assignment, run_worker
+from vlmt_common.work import Row, Translation
+
+
+def translate(assignment: Assignment) -> None:
+    order = assignment.desk.caption_order()
+    settings = assignment.settings_at(order.work.precision)
+
+    def run(places: Sequence[int]) -> list[Translation]:
+        from vlmt_translator import service
+
+        rows, photos = [order.rows[n] for n in places], [order.photos[n] for n in places]
+        return service.translate(settings, order.work, rows, photos)
+
+    def load() -> None:
+        from vlmt_translator import service
+
+        service.translate(settings, order.work, [Row(source="A dog.")], [None])
+
+    places = {str(n): n for n in range(len(order.rows))}
+    results = Isolation(assignment.board, assignment.ticket, run, load).results(places)
+    outcomes = (results[place] for place in places)
+    assignment.desk.keep_translations(
+        [Translation(text="", score=None, error=each) if isinstance(each, str) else each for each in outcomes]
+    )
+
+
+def train(assignment: Assignment) -> None:
+    with training_run(assignment) as run:
+        from vlmt_translator import service
+
+        settings = assignment.settings_at(run.work.precision)
+        run.finish(service.train(settings, run.work, run.rows("main"), run.rows("valid"), run.on_progress))
+
+
+if __name__ == "__main__":
+    run_worker({"translate": translate, "train": train})
