@@ -84,7 +84,8 @@ class FeatureStore:
     def find(self, name: str) -> Alias | None:
         """The id that a user means. Imported ids have no folder or extension, so ``a/123.jpg`` finds ``123``."""
         path = PurePosixPath(name.replace("\\", "/"))
-        names = [name, str(path)] if self.space.detector else [name, str(path), path.name, path.stem]
+        shortened = () if self.space.detector else (str(path.parent / path.stem), path.name, path.stem)
+        names = [name, str(path), *shortened]
         return next((alias for each in names if each and (alias := self.alias(each))), None)
 
     def aliases(self) -> Iterator[Alias]:

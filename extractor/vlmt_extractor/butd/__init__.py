@@ -1,0 +1,1 @@
+"""The paper's detector: the Visual Genome Faster R-CNN of bottom-up attention, on detectron2."""

@@ -1,0 +1,1 @@
+"""Feature files that others have published, into a store and out again."""
