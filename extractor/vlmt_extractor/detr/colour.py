@@ -12,11 +12,12 @@ from vlmt_extractor.detr.space import COLOURS
 
 _LEVELS = 32  # of each channel in the look-up table
 _GRID = 16  # pixels sampled along each side of a box
-_SPREAD = 0.22  # of the vote around the box's middle, as a share of its side
-_MIDDLE = (0.5, 0.42)  # a little high, where a standing person's top is
-# People name a vivid colour sooner than a dull one of the same area. Brown is also skin, wood and soil.
-_SALIENCE = {"black": 1.0, "white": 1.3, "grey": 0.4, "brown": 0.8, "orange": 2.0, "green": 1.5, "blue": 2.0}
-_VIVID = 3.0
+_SPREAD = 0.16  # of the vote around the box's middle, as a share of its side
+_MIDDLE = (0.5, 0.47)  # a little high, where a standing person's top is
+# People name a vivid colour sooner than a dull one of the same area; brown is also skin and soil, green also grass.
+# These weights, and the two settings above, were fitted to the colours that Multi30k's training captions name.
+_SALIENCE = {"black": 1.0, "white": 1.4, "grey": 0.25, "brown": 0.6, "green": 0.8, "purple": 1.5, "blue": 3.0}
+_VIVID = 5.5
 
 
 @cache
