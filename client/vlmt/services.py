@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from vlmt_common.settings import Settings
     from vlmt_common.store import FeatureStore
-    from vlmt_common.work import IngestReport
+    from vlmt_common.work import IngestReport, Scores
     from vlmt_extractor.published.files import FeatureFiles
     from vlmt_extractor.published.importing import Imported
     from vlmt_extractor.published.npy import Channels
@@ -43,3 +43,16 @@ def export_features(
     from vlmt_extractor.published import exporting
 
     return exporting.export_features(store, path, labels=labels, replace=replace, advance=advance)
+
+
+def score(
+    hypotheses: Sequence[str],
+    references: Sequence[str],
+    language: str,
+    *,
+    meteor: bool = True,
+    paraphrases: Path | None = None,
+) -> Scores:
+    from vlmt_translator import scoring
+
+    return scoring.score(hypotheses, references, language, meteor=meteor, paraphrases=paraphrases)

@@ -139,9 +139,13 @@ class TrainReport(Value):
 
 
 class Scores(Value):
+    """Each from 0 to 100, with the signature of its settings under its name."""
+
     bleu: float
     bleu_multi30k: float  # lowercased and Moses-tokenised, as papers on Multi30k report it
     chrf: float
+    meteor: float | None = None  # on the tokens of bleu_multi30k
+    meteor_note: str | None = None  # a sentence for the user: why it is absent, or that it is without paraphrases
     signatures: dict[str, str]
 
 

@@ -1,0 +1,44 @@
+"""``vlmt score``."""
+
+from pathlib import Path
+
+import click
+
+from vlmt_common.errors import VlmtError
+
+_PATH = click.Path(path_type=Path, allow_dash=True)
+
+
+@click.command()
+@click.argument("hyp", type=_PATH)
+@click.argument("ref", type=_PATH)
+@click.option("--lang", "language", required=True, metavar="CODE", help="The language of both files, such as de.")
+@click.option("--paraphrases", type=_PATH, metavar="FILE", help="METEOR's table, such as paraphrase-de.gz.")
+@click.option("--encoding", metavar="NAME", help="Of both files.  [default: UTF-8]")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores and their signatures as JSON.")
+def score(hyp: Path, ref: Path, language: str, paraphrases: Path | None, encoding: str | None, as_json: bool) -> None:
+    """Score translations with BLEU, chrF and METEOR.
+
+    HYP holds the translations and REF the references: plain, untokenised text, line for line. - is standard input.
+    """
+    from vlmt import services
+    from vlmt.captions import read_lines
+    from vlmt.captions.layout import format_of
+
+    for path in (hyp, ref):
+        if format_of(path) != "text":
+            raise VlmtError(f"{path} is a table: give plain text with a sentence a line, or use vlmt evaluate.")
+    scores = services.score(read_lines(hyp, encoding), read_lines(ref, encoding), language, paraphrases=paraphrases)
+    if as_json:
+        click.echo(scores.model_dump_json())
+    else:
+        for label, name in (
+            ("BLEU", "bleu"),
+            ("BLEU (Multi30k)", "bleu_multi30k"),
+            ("chrF", "chrf"),
+            ("METEOR", "meteor"),
+        ):
+            if name in scores.signatures:
+                click.echo(f"{label:<16}{getattr(scores, name):6.2f}  {scores.signatures[name]}")
+    if scores.meteor_note:
+        click.echo(scores.meteor_note, err=True)
