@@ -1,0 +1,19 @@
+"""Machine translation that looks at the photo. The names here are the public API; see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vlmt.api import Caption, Client, Job, score
+    from vlmt_common.errors import VlmtError
+    from vlmt_common.record import Record
+    from vlmt_common.work import Translation
+
+__all__ = ["Caption", "Client", "Job", "Record", "Translation", "VlmtError", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, since every command passes through this file.
+    if name in __all__:
+        return getattr(import_module("vlmt.api"), name)
+    raise AttributeError(f"module 'vlmt' has no attribute '{name}'")

@@ -7,12 +7,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from vlmt_common.features import DetectorSpec, FeatureSpace
+    from vlmt_common.intake import Extracted, Located
     from vlmt_common.settings import Settings
     from vlmt_common.store import FeatureStore
-    from vlmt_common.work import IngestReport, Scores
+    from vlmt_common.work import (
+        IngestReport,
+        ModelRef,
+        Row,
+        Scores,
+        TrainProgress,
+        TrainReport,
+        TrainWork,
+        TranslateWork,
+        Translation,
+    )
+    from vlmt_extractor.image import Picture
     from vlmt_extractor.published.files import FeatureFiles
     from vlmt_extractor.published.importing import Imported
     from vlmt_extractor.published.npy import Channels
+    from vlmt_translator.model_folder import Description
+    from vlmt_translator.recipe import Recipe
+    from vlmt_translator.translator import Translator
 
 
 def feature_files(paths: Sequence[Path], ids: Sequence[Path], channels: Channels | None) -> FeatureFiles:
@@ -56,3 +75,100 @@ def score(
     from vlmt_translator import scoring
 
     return scoring.score(hypotheses, references, language, meteor=meteor, paraphrases=paraphrases)
+
+
+def describe_detector(spec: DetectorSpec) -> FeatureSpace:
+    from vlmt_extractor import detectors
+
+    return detectors.describe(spec)
+
+
+def extract(settings: Settings, space: FeatureSpace, images: Sequence[bytes]) -> list[Extracted]:
+    from vlmt_extractor import service
+
+    return service.extract(settings, space, images)
+
+
+def read_image(data: bytes, longest_side: int) -> Picture:
+    """Upright RGB, scaled so that its longer side has this many pixels."""
+    from vlmt_extractor import image
+
+    def fitted(width: int, height: int) -> tuple[int, int]:
+        scale = longest_side / max(width, height)
+        return max(round(width * scale), 1), max(round(height * scale), 1)
+
+    return image.read_image(data, fitted)
+
+
+def resolve_model(settings: Settings, name: str | None, source: str | None, target: str | None) -> ModelRef:
+    from vlmt_translator import catalog
+
+    return catalog.resolve(settings, name, source, target)
+
+
+def resolve_backbone(settings: Settings, name: str | None, source: str | None, target: str | None) -> ModelRef:
+    from vlmt_translator import backbones, catalog
+
+    return catalog.resolve(settings, name or backbones.DEFAULT_BACKBONE, source, target)
+
+
+def language_code(language: str) -> str:
+    from vlmt_translator import catalog
+
+    return catalog.language_code(language)
+
+
+def list_models(settings: Settings) -> list[ModelRef]:
+    from vlmt_translator import catalog
+
+    return catalog.list_models(settings)
+
+
+def model_folders(settings: Settings) -> list[Path]:
+    from vlmt_translator import catalog
+
+    return catalog.model_folders(settings)
+
+
+def find_model(settings: Settings, name: str) -> Path | None:
+    from vlmt_translator import catalog
+
+    return catalog.find_folder(settings, name)
+
+
+def describe_model(folder: Path) -> Description:
+    from vlmt_translator import model_folder
+
+    return model_folder.read_description(folder)
+
+
+def load_recipe(name: str, config: Path | None, overrides: Mapping[str, Any]) -> Recipe:
+    from vlmt_translator import recipe
+
+    return recipe.load_recipe(name, config, overrides)
+
+
+def translator(settings: Settings, model: ModelRef) -> Translator:
+    from vlmt_translator import service
+
+    return service.loaded_translator(settings, model)
+
+
+def translate(
+    settings: Settings, work: TranslateWork, rows: Sequence[Row], photos: Sequence[Extracted | None]
+) -> list[Translation]:
+    from vlmt_translator import service
+
+    return service.translate(settings, work, rows, photos)
+
+
+def train(
+    settings: Settings,
+    work: TrainWork,
+    rows: Sequence[tuple[Row, Located | None]],
+    valid: Sequence[tuple[Row, Located | None]],
+    on_progress: Callable[[TrainProgress], None],
+) -> TrainReport:
+    from vlmt_translator import service
+
+    return service.train(settings, work, rows, valid, on_progress)

@@ -1,0 +1,222 @@
+"""The Python API. Like the commands, it submits a job and waits where there is a broker, and otherwise works here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from typing_extensions import TypedDict, Unpack
+
+from vlmt import local, plans, services
+from vlmt.captions import open_captions
+from vlmt.plans import AnyPath, required_jobs, single_row
+from vlmt.regions import find_image
+from vlmt_common.errors import VlmtError
+from vlmt_common.jobs.client import Jobs, JobStatus, connect
+from vlmt_common.photo_files import find_photos
+from vlmt_common.record import Record
+from vlmt_common.settings import Settings
+from vlmt_common.store import named_store, store_names
+from vlmt_common.work import IngestReport, Row, Scores, TrainReport, TrainWork, Translation
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Caption:
+    """A sentence with its photo, which is a file or a stored id, and for training its translation."""
+
+    source: str
+    image: AnyPath | None = None
+    target: str | None = None
+
+
+Captions = Iterable[Caption | str] | os.PathLike[str]  # a path is a caption file
+
+
+class FeatureOptions(TypedDict, total=False):
+    store: str
+    detector: str
+    weights: AnyPath
+    labels: AnyPath
+    size: int
+
+
+class IngestOptions(FeatureOptions, total=False):
+    replace: bool
+
+
+class TranslateOptions(TypedDict, total=False):
+    to: str
+    source: str
+    model: AnyPath
+    store: str
+    beam: int
+    alternatives: int
+    length_penalty: float
+    guidance: float
+    glossary: Mapping[str, str]
+
+
+class TrainOptions(FeatureOptions, total=False):
+    to: str
+    source: str
+    backbone: AnyPath
+    init: AnyPath
+    recipe: str
+    config: AnyPath
+    overrides: Mapping[str, Any]
+    text_only: bool
+    replace: bool
+    licence: str
+
+
+class Job(Generic[T]):
+    """Work that goes on whether or not this process does. ``Client.job(id)`` finds it again."""
+
+    def __init__(self, jobs: Jobs, id: str) -> None:
+        self._jobs, self.id = jobs, id
+
+    def status(self) -> JobStatus:
+        return self._jobs.status(self.id)
+
+    def wait(self, timeout: float | None = None) -> T:
+        """What the blocking call would have returned. Raises ``TimeoutError`` after ``timeout`` seconds."""
+        told: set[str] = set()
+
+        def tell(status: JobStatus) -> None:
+            for message in set(status.messages) - told:
+                plans.log.warning("%s", message)
+                told.add(message)
+
+        status = self._jobs.wait(self.id, tell, timeout)
+        if status.state in ("failed", "cancelled"):
+            raise VlmtError(status.error or f"Job {self.id} was cancelled.")
+        results: dict[str, Any] = {
+            "ingest": self._jobs.ingest_report,
+            "train": self._jobs.train_report,
+            "translate": lambda id: [translation for _, translation in self._jobs.translations(id)],
+        }
+        return results[status.kind](self.id)
+
+    def cancel(self) -> None:
+        self._jobs.cancel(self.id)
+
+    def retry(self) -> None:
+        self._jobs.retry(self.id)
+
+
+class Client:
+    """One home. Each argument defaults to its ``VLMT_*`` variable. The options are those of the commands."""
+
+    def __init__(
+        self,
+        home: AnyPath | None = None,
+        *,
+        broker_url: str | None = None,
+        device: str | None = None,
+        precision: str | None = None,
+    ) -> None:
+        self._settings = Settings.load(home, broker_url, device, precision)
+
+    def ingest(self, *paths: AnyPath, **options: Unpack[IngestOptions]) -> IngestReport:
+        """Extract the regions of photos, given as files or folders."""
+        if connect(self._settings):
+            return self.submit_ingest(*paths, **options).wait()
+        work = plans.ingest_work(self._settings, **options)
+        return IngestReport.total(local.ingest(self._settings, work, find_photos(paths)))
+
+    def translate(self, text: str, image: AnyPath | None = None, **options: Unpack[TranslateOptions]) -> Translation:
+        return self.translate_many([Caption(text, image)], **options)[0]
+
+    def translate_many(
+        self, captions: Captions, images: AnyPath | None = None, **options: Unpack[TranslateOptions]
+    ) -> list[Translation]:
+        """One translation a caption, in order. One that fails has an ``error``, and the others are done."""
+        if connect(self._settings):
+            return self.submit_translate(captions, images, **options).wait()
+        work = plans.translate_work(self._settings, **options)
+        return [translation for _, translation in local.translate(self._settings, work, _rows(captions, images))]
+
+    def train(
+        self,
+        train: Captions,
+        valid: Captions,
+        name: str,
+        images: AnyPath | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> TrainReport:
+        if connect(self._settings):
+            return self.submit_train(train, valid, name, images, **options).wait()
+        return local.train(self._settings, *self._training(train, valid, name, images, dict(options)))
+
+    def submit_ingest(self, *paths: AnyPath, **options: Unpack[IngestOptions]) -> Job[IngestReport]:
+        jobs = required_jobs(self._settings)
+        return Job(jobs, jobs.submit_ingest(plans.ingest_work(self._settings, **options), find_photos(paths)))
+
+    def submit_translate(
+        self, captions: Captions, images: AnyPath | None = None, **options: Unpack[TranslateOptions]
+    ) -> Job[list[Translation]]:
+        jobs = required_jobs(self._settings)
+        return Job(
+            jobs, jobs.submit_translate(plans.translate_work(self._settings, **options), _rows(captions, images))
+        )
+
+    def submit_train(
+        self,
+        train: Captions,
+        valid: Captions,
+        name: str,
+        images: AnyPath | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> Job[TrainReport]:
+        jobs = required_jobs(self._settings)
+        return Job(jobs, jobs.submit_train(*self._training(train, valid, name, images, dict(options))))
+
+    def job(self, id: str) -> Job[Any]:
+        return Job(Jobs(self._settings), id)
+
+    def image_ids(self, store: str | None = None) -> Iterator[str]:
+        """The ids of one store, or of all."""
+        for name in [store] if store else store_names(self._settings):
+            yield from (alias.id for alias in named_store(self._settings, name).aliases())
+
+    def record(self, image_id: str, store: str | None = None) -> Record:
+        """A photo's regions as NumPy arrays. ``labels`` gives the words for its class and attribute ids."""
+        found, alias = find_image(self._settings, image_id, store)
+        return found.get(alias.digest)
+
+    def labels(self, store: str | None = None) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """A store's class names and attribute names, by id."""
+        space = named_store(self._settings, store or "").space
+        return space.classes or (), space.attributes or ()
+
+    def _training(
+        self, train: Captions, valid: Captions, name: str, images: AnyPath | None, options: dict[str, Any]
+    ) -> tuple[TrainWork, list[Row], list[Row]]:
+        base = plans.base_model(
+            self._settings, *(options.pop(key, None) for key in ("to", "source", "backbone", "init"))
+        )
+        rows, valid_rows = (list(_rows(part, images, need_target=True)) for part in (train, valid))
+        return plans.train_work(self._settings, name, base, any(row.photo for row in rows), **options), rows, valid_rows
+
+
+def score(hypotheses: Sequence[str], references: Sequence[str], language: str, *, meteor: bool = False) -> Scores:
+    """BLEU, Multi30k's BLEU and chrF of untokenised text, and METEOR on request."""
+    return services.score(hypotheses, references, services.language_code(language), meteor=meteor)
+
+
+def _rows(captions: Captions, images: AnyPath | None, need_target: bool = False) -> Iterator[Row]:
+    folders = [Path(images)] if images else []
+    if isinstance(captions, str):
+        raise VlmtError("A plain string could be a sentence or a file: pass a list of captions, or a pathlib.Path.")
+    if isinstance(captions, os.PathLike):
+        return open_captions(Path(captions), images=folders, need_target=need_target).rows
+    return (_row(Caption(each) if isinstance(each, str) else each, [*folders, Path.cwd()]) for each in captions)
+
+
+def _row(caption: Caption, folders: Sequence[Path]) -> Row:
+    return single_row(caption.source, caption.image and os.fspath(caption.image), folders, caption.target)

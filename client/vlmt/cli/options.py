@@ -1,0 +1,68 @@
+"""Options that several commands share, and what they need before they start."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from vlmt_common.settings import PRECISIONS
+
+if TYPE_CHECKING:
+    from vlmt_common.work import ModelRef
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def add(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+detach = click.option("--detach", is_flag=True, help="Print only the job's id, and leave it running. Needs a broker.")
+store = click.option("--store", metavar="NAME", help="A feature store, by its name or the start of it.")
+images = click.option("--images", type=FOLDER, multiple=True, help="A folder that image names are relative to.")
+hardware = _together(
+    click.option(
+        "--device", metavar="auto|cpu|cuda[:N]", help="Where to compute, when no worker does.  [default: auto]"
+    ),
+    click.option("--precision", type=click.Choice(PRECISIONS), help="float32 is the exact reference.  [default: auto]"),
+)
+languages = _together(
+    click.option("--to", metavar="LANG", help="The target language, such as de."),
+    click.option("--from", "source", metavar="LANG", help="The source language.  [default: the model's, else en]"),
+)
+features = _together(
+    store,
+    click.option("--detector", metavar="detr|butd", help="The detector that makes the features.  [default: detr]"),
+    click.option("--weights", type=FILE, help="The butd detector's checkpoint."),
+    click.option("--labels", type=FOLDER, help="The folder of the butd detector's label lists."),
+    click.option("--size", type=int, metavar="PIXELS", help="The side of a square of the area that detr sees."),
+)
+captions = _together(
+    images,
+    click.option("--encoding", help="The caption file's encoding.  [default: UTF-8]"),
+    click.option("--source-column", metavar="HEADER", help="The column of sentences.  [default: source]"),
+    click.option("--image-column", metavar="HEADER", help="The column of photos.  [default: image]"),
+)
+
+
+def enter_runtime(model: ModelRef) -> None:
+    """Run this command again in the fairseq environment, if the model needs it and ``./run`` has named one."""
+    if model.runtime == "fairseq" and not importlib.util.find_spec("fairseq"):
+        if python := os.environ.pop("VLMT_FAIRSEQ_PYTHON", None):
+            os.execvp(python, [python, "-m", "vlmt", *sys.argv[1:]])

@@ -1,0 +1,101 @@
+"""``vlmt train``"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vlmt.cli import options
+
+if TYPE_CHECKING:
+    from vlmt_common.settings import Settings
+    from vlmt_common.work import Row, TrainReport, TrainWork
+
+_SHORTCUTS = ("epochs", "max_steps", "seed")
+
+
+@click.command()
+@click.argument("file", metavar="TRAIN")
+@click.option("--valid", required=True, metavar="FILE", help="Captions that choose the best checkpoint.")
+@click.option("--name", required=True, help="What to call the model.")
+@options.languages
+@click.option("--backbone", help="A hub name, a folder or a fairseq archive.  [default: google-t5/t5-small]")
+@click.option("--init", metavar="MODEL", help="Go on from this trained model.")
+@click.option(
+    "--recipe", default="default", show_default=True, metavar="default|paper", help="The settings to start from."
+)
+@click.option("--config", type=options.FILE, help="A YAML or JSON file of settings that change the recipe.")
+@click.option("--epochs", type=int, help="Passes over the rows.")
+@click.option("--max-steps", type=int, help="Stop after this many batches.")
+@click.option("--seed", type=int, help="The seed of the weights, the order and the masks.")
+@click.option("--text-only", is_flag=True, help="Ignore the photos.")
+@options.captions
+@click.option("--target-column", metavar="HEADER", help="The column of translations.  [default: target]")
+@options.features
+@click.option("--licence", metavar="TEXT", help="Terms of use, kept with the model and told at its first use.")
+@click.option("--replace", is_flag=True, help="Replace a model of this name.")
+@options.hardware
+@options.detach
+@options.as_json
+def train(
+    file: str,
+    valid: str,
+    name: str,
+    device: str | None,
+    precision: str | None,
+    detach: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Fine-tune a model on captions with source, target and image columns.
+
+    After an interruption, the same command resumes from the last checkpoint.
+
+    \b
+    Example:
+      vlmt train train.jsonl --valid val.jsonl --to de --name shop
+    """
+    from vlmt import plans
+    from vlmt.captions import open_captions
+    from vlmt.cli.output import Presentation, finish, print_training
+    from vlmt_common.jobs.client import connect
+    from vlmt_common.settings import Settings
+
+    settings = Settings.load(device=device, precision=precision)
+    base = plans.base_model(settings, *(choices.pop(key) for key in ("to", "source", "backbone", "init")))
+    under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
+    jobs = plans.required_jobs(settings) if detach else None if under_torchrun else connect(settings)
+    if not jobs:
+        options.enter_runtime(base)
+    reading = {
+        key: choices.pop(key) for key in ("images", "encoding", "source_column", "image_column", "target_column")
+    }
+    rows, valid_rows = (list(open_captions(path, need_target=True, **reading).rows) for path in (file, valid))
+    overrides = {key: value for key in _SHORTCUTS if (value := choices.pop(key)) is not None}
+    work = plans.train_work(settings, name, base, any(row.photo for row in rows), overrides=overrides, **choices)
+    if jobs:
+        note = Presentation(as_json=as_json).model_dump(mode="json")
+        sys.exit(finish(jobs, jobs.submit_train(work, rows, valid_rows, note), detach))
+    if under_torchrun and os.environ["RANK"] != "0":
+        from vlmt import local
+
+        local.train(settings, work, rows, valid_rows)
+    else:
+        sys.exit(print_training(train_here(settings, work, rows, valid_rows), as_json))
+
+
+def train_here(settings: Settings, work: TrainWork, rows: list[Row], valid: list[Row]) -> TrainReport:
+    from vlmt import local
+    from vlmt.cli.progress import Meter
+    from vlmt_common.work import TrainProgress
+
+    def show(progress: TrainProgress) -> None:
+        meter.show(progress.step, progress.steps, f"Training, loss {progress.loss:.2f}")
+        if progress.valid_loss is not None:
+            meter.say(f"Step {progress.step} of {progress.steps}: validation loss {progress.valid_loss:.3f}")
+
+    with Meter("Finding photos", len(rows) + len(valid)) as meter:
+        return local.train(settings, work, rows, valid, show, meter.advance)

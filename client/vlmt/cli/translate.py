@@ -1,0 +1,86 @@
+"""``vlmt translate``"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlmt.cli import options
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--text", help="One caption to translate, in place of a file.")
+@click.option("--image", metavar="PHOTO", help="The photo of --text: a file or a stored id.")
+@options.languages
+@click.option("--model", help="A trained model's name or folder, or a backbone.  [default: the language's starter]")
+@click.option("-o", "--output", type=options.NEW_FILE, help="Write here, in the format that the extension names.")
+@options.captions
+@click.option("--glossary", type=options.FILE, help="Terms to keep as they are, or with their fixed translations.")
+@click.option("--beam", type=int, help="The beam's width.  [default: 4]")
+@click.option("--alternatives", type=int, help="How many other translations to give as well.")
+@click.option("--length-penalty", type=float, help="Above 1 favours longer translations.  [default: 1]")
+@click.option("--guidance", type=float, help="Above 1 leans harder on the photo, at twice the cost.  [default: 1]")
+@options.store
+@click.option("--detector", help="Refuse a model that reads another detector's features.")
+@options.hardware
+@options.detach
+@click.option("--json", "as_json", is_flag=True, help="Print plain text's translations as JSONL, with their scores.")
+def translate(
+    file: str | None,
+    text: str | None,
+    image: str | None,
+    output: Path | None,
+    glossary: Path | None,
+    device: str | None,
+    precision: str | None,
+    detach: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Translate a caption file (- is standard input), or one caption.
+
+    FILE is a table (.jsonl, .csv, .tsv, .xlsx) with a source column and perhaps an image column, or else plain text
+    with a sentence a line. <mask> in a caption stands for a word that the photo is to tell.
+
+    \b
+    Examples:
+      vlmt translate --text "A <mask> runs on the beach." --image beach.jpg --to de
+      vlmt translate captions.xlsx --images photos/ --to fr -o translated.xlsx
+    """
+    from vlmt import local, plans
+    from vlmt.captions import Layout, check_output, open_captions, read_glossary
+    from vlmt.cli.output import Presentation, finish, print_translations
+    from vlmt.cli.progress import Meter
+    from vlmt_common.errors import VlmtError
+    from vlmt_common.jobs.client import connect
+    from vlmt_common.settings import Settings
+
+    if (file is None) == (text is None):
+        raise VlmtError("Give either a caption file or --text.")
+    if image and file:
+        raise VlmtError("--image goes with --text: a caption file names its photos in an image column.")
+    settings = Settings.load(device=device, precision=precision)
+    reading = {key: choices.pop(key) for key in ("images", "encoding", "source_column", "image_column")}
+    work = plans.translate_work(settings, glossary=glossary and read_glossary(glossary), **choices)
+    jobs = plans.required_jobs(settings) if detach else connect(settings)
+    if not jobs:
+        options.enter_runtime(work.model)
+    if file:
+        captions = open_captions(file, **reading)
+        layout, rows = captions.layout, captions.rows
+    else:
+        layout, rows = Layout(), iter([plans.single_row(text or "", image, [Path.cwd(), *reading["images"]])])
+    if not layout.is_table and (as_json or work.options.alternatives):
+        layout = Layout(format="jsonl", columns=("source",))
+        rows = (row.model_copy(update={"cells": {"source": row.source}}) for row in rows)
+    check_output(layout, output, Path(file) if file and file != "-" else None)
+    if jobs:
+        note = Presentation(layout=layout, output=output and str(output.absolute())).model_dump(mode="json")
+        sys.exit(finish(jobs, jobs.submit_translate(work, rows, note), detach))
+    with Meter("Rows") as meter:
+        pairs = local.translate(settings, work, rows)
+        # A bar would be drawn across results that go to the same terminal.
+        code = print_translations(layout, meter.counted(pairs) if output or not sys.stdout.isatty() else pairs, output)
+    sys.exit(code)

@@ -1,0 +1,159 @@
+"""From what a user asks for to the work that the services take. Mistakes are refused here, before any work starts."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from vlmt import services
+from vlmt.captions import MAX_ROW_CHARACTERS, photo_ref
+from vlmt_common.errors import VlmtError, summarise
+from vlmt_common.features import DetectorSpec, FeatureSpace
+from vlmt_common.jobs.client import Jobs, connect
+from vlmt_common.settings import Settings, checked_name
+from vlmt_common.store import named_store, store_names
+from vlmt_common.value import Value, fingerprint
+from vlmt_common.work import IngestWork, ModelRef, Row, SearchOptions, TrainWork, TranslateWork
+
+AnyPath = str | os.PathLike[str]
+V = TypeVar("V", bound=Value)
+
+log = logging.getLogger("vlmt")
+
+
+def chosen_features(
+    settings: Settings,
+    store: str | None = None,
+    detector: str | None = None,
+    weights: AnyPath | None = None,
+    labels: AnyPath | None = None,
+    size: int | None = None,
+) -> FeatureSpace | None:
+    """The features that a store's name or a detector's settings select, if any was given."""
+    if store and (detector or weights or labels or size):
+        raise VlmtError("--store already says which detector made its features: give one or the other.")
+    if store:
+        return named_store(settings, store).space
+    if not (detector or weights or labels or size):
+        return None
+    name = (detector or "detr").lower()
+    if name != "detr" and not weights and len(made := [s for s in store_names(settings) if s.startswith(name)]) == 1:
+        return named_store(settings, made[0]).space
+    paths = {key: os.path.abspath(path) for key, path in (("weights", weights), ("labels", labels)) if path}
+    return services.describe_detector(_checked(DetectorSpec, name=name, size=size, **paths))
+
+
+def default_features() -> FeatureSpace:
+    return services.describe_detector(DetectorSpec())
+
+
+def ingest_work(settings: Settings, replace: bool = False, **features: Any) -> IngestWork:
+    space = chosen_features(settings, **features) or default_features()
+    if space.detector is None:
+        raise VlmtError(f"Store {space.signature} holds imported features: use 'vlmt store import', or another store.")
+    return _checked(IngestWork, features=space, replace=replace, precision=settings.precision)
+
+
+def translate_work(
+    settings: Settings,
+    to: str | None = None,
+    source: str | None = None,
+    model: AnyPath | None = None,
+    store: str | None = None,
+    detector: str | None = None,
+    **search: Any,
+) -> TranslateWork:
+    """``search`` holds the fields of ``SearchOptions``."""
+    options = _checked(SearchOptions, **{key: value for key, value in search.items() if value is not None})
+    ref = services.resolve_model(settings, None if model is None else os.fspath(model), source, to)
+    if ref.features and (store or detector):
+        given = named_store(settings, store).name if store else f"{detector}".lower()
+        if given not in (ref.features.signature, ref.features.source):
+            raise VlmtError(
+                f"Model '{ref.name}' reads {ref.features.signature} features, not {given}: "
+                "leave out --store and --detector, or train a model on those."
+            )
+    tell_terms(settings, ref)
+    return _checked(TranslateWork, model=ref, options=options, precision=settings.precision)
+
+
+def base_model(
+    settings: Settings, to: str | None, source: str | None, backbone: AnyPath | None, init: AnyPath | None
+) -> ModelRef:
+    """What a training run starts from."""
+    if backbone and init:
+        raise VlmtError("--init already says which backbone to use: give one or the other.")
+    name = init or backbone
+    base = services.resolve_backbone(settings, None if name is None else os.fspath(name), source, to)
+    tell_terms(settings, base)
+    return base
+
+
+def train_work(
+    settings: Settings,
+    name: str,
+    base: ModelRef,
+    has_photos: bool,
+    recipe: str = "default",
+    config: AnyPath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    text_only: bool = False,
+    replace: bool = False,
+    licence: str | None = None,
+    **features: Any,
+) -> TrainWork:
+    space = chosen_features(settings, **features) or base.features
+    if space is None and has_photos:
+        names = store_names(settings)
+        space = named_store(settings, names[0]).space if len(names) == 1 else default_features()
+    return _checked(
+        TrainWork,
+        name=checked_name(name, "model"),
+        base=base,
+        recipe=services.load_recipe(recipe, Path(config) if config else None, overrides or {}).model_dump(mode="json"),
+        features=space if (has_photos or base.features) and not text_only else None,
+        replace=replace,
+        licence=licence,
+        precision=settings.precision,
+    )
+
+
+def single_row(source: str, image: str | None, folders: Sequence[Path], target: str | None = None) -> Row:
+    """A caption that came from no file."""
+    if len(source) > MAX_ROW_CHARACTERS:
+        return Row(
+            source="", error=f"The text has over {MAX_ROW_CHARACTERS:,} characters, which is the limit: split it."
+        )
+    if re.search("[\ud800-\udfff]", f"{source}{image}{target}"):
+        return Row(source="", error="The text is not valid Unicode: check the terminal's or the program's encoding.")
+    return Row(source=source, photo=photo_ref(image, folders) if image else None, target=target)
+
+
+def required_jobs(settings: Settings) -> Jobs:
+    if jobs := connect(settings):
+        return jobs
+    raise VlmtError("A detached job needs a broker: start 'vlmt up', or set VLMT_BROKER_URL.")
+
+
+def tell_terms(settings: Settings, model: ModelRef) -> None:
+    """Tell a model's terms of use, once for each home."""
+    told = settings.home / "terms-told" / fingerprint([model.name, model.notice])[:16]
+    if model.notice and not told.exists():
+        log.warning("Model '%s': %s To do without it, use --model %s.", model.name, model.notice, model.backbone)
+        with suppress(OSError):  # a read-only home is told every time
+            told.parent.mkdir(parents=True, exist_ok=True)
+            told.touch()
+
+
+def _checked(kind: type[V], **fields: Any) -> V:
+    try:
+        return kind(**fields)
+    except ValidationError as error:
+        raise VlmtError(f"A setting is wrong ({summarise(error)}).") from error
