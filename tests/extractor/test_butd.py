@@ -233,6 +233,13 @@ def test_long_photos_are_held_to_1000_pixels_in_both_layouts():
 
 
 @needs_detectron2
+def test_half_a_pixel_rounds_as_in_airsplays_port():
+    from vlmt_extractor.butd.airsplay import Airsplay
+
+    assert Airsplay().prepare(Image.new("RGB", (102, 480)), 600).size == (1000, 212)
+
+
+@needs_detectron2
 def test_airsplays_suppression_is_relaxed_until_36_regions_survive():
     from vlmt_extractor.butd.airsplay import Airsplay
     from vlmt_extractor.butd.layout import Heads, Input

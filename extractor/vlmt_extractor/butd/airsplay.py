@@ -27,8 +27,10 @@ class Airsplay:
 
     def prepare(self, image: Image.Image, size: int) -> Input:
         """Pillow resizes the bytes, and the mean comes off afterwards."""
-        scale = min(size / min(image.size), longest_side(size) / max(image.size))
-        width, height = (max(int(side * scale + 0.5), 1) for side in image.size)
+        # In two steps, as the port does it: in one, a side that ends in half a pixel can round the other way.
+        sides = [size if side == min(image.size) else size / min(image.size) * side for side in image.size]
+        shrink = min(longest_side(size) / max(sides), 1)
+        width, height = (max(int(side * shrink + 0.5), 1) for side in sides)
         resized = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR), np.float32)
         return Input(centred_bgr(torch.from_numpy(resized)), (width / image.width, height / image.height))
 

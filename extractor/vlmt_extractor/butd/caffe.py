@@ -63,5 +63,5 @@ def _resample(pixels: NDArray[np.generic], scale: float, axis: int) -> NDArray[n
     length = pixels.shape[axis]
     places = ((np.arange(max(round(length * scale), 1)) + 0.5) / scale - 0.5).clip(0, length - 1)
     before = places.astype(int)
-    share = np.expand_dims(places - before, [other for other in range(3) if other != axis])
+    share = (places - before).reshape([-1 if each == axis else 1 for each in range(3)])
     return pixels.take(before, axis) * (1 - share) + pixels.take(np.minimum(before + 1, length - 1), axis) * share

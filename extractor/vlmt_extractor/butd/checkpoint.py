@@ -79,7 +79,7 @@ def _load(path: Path) -> Any:
 
 def _load_torch(file: io.BufferedReader | io.BytesIO, path: Path) -> Any:
     numbers = [type(np.dtype(name)) for name in ("float16", "float32", "float64", "int64")]
-    allowed = [*((found, name) for name, found in NUMPY_GLOBALS.items()), *numbers]
+    allowed: list[Any] = [*((found, name) for name, found in NUMPY_GLOBALS.items()), *numbers]
     try:
         with torch.serialization.safe_globals(allowed):
             return torch.load(file, map_location="cpu", weights_only=True)

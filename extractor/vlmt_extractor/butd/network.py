@@ -90,7 +90,7 @@ class Network(nn.Module):
         network.eval().requires_grad_(False)
         _fold_batch_norms(network)
         for part in (network.backbone, network.roi_heads["res5"]):
-            part.to(dtype, memory_format=torch.channels_last)
+            part.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network.to(device)
 
     def cells(self, pixels: Tensor) -> Tensor:

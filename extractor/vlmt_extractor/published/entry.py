@@ -57,17 +57,16 @@ def make_record(
         halves = features.astype(np.float16)
     if not np.isfinite(halves).all():
         raise VlmtError("its features are not all numbers within float16's range of 65,504")
+    fields = (*_labelled(classes, "class"), *_labelled(attributes, "attribute"), _shares(boxes, size))
     try:
-        record = Record(
-            *size, halves, *_labelled(classes, "class"), *_labelled(attributes, "attribute"), _shares(boxes, size)
-        )
+        record = Record(*size, halves, *fields)
     except ValueError as error:
         raise VlmtError(f"its {error}") from error
     confidences = record.class_confidences
     return record if confidences is None else record.take(np.argsort(-confidences, kind="stable"))
 
 
-def _labelled(field: Labelled | None, kind: str) -> tuple[Array, Array] | tuple[None, None]:
+def _labelled(field: Labelled | None, kind: str) -> tuple[Array | None, Array | None]:
     # All zeros is how LXMERT's columns say that there is no such field: airsplay's script writes attributes so.
     if field is None or not (field[0].any() or field[1].any()):
         return None, None
