@@ -53,7 +53,11 @@ def resolve(settings: Settings, name: str | None, source_language: str | None, t
         return reference(starter) if starter.is_dir() else describe_backbone(DEFAULT_BACKBONE, source or "en", target)
     folder = find_folder(settings, name)
     if folder is None:
-        return describe_backbone(name, source, target)
+        # With region or script, since some backbones tell pt_BR from pt.
+        codes = (
+            each and _LANGUAGES.get(each.strip().lower(), each.strip()) for each in (source_language, target_language)
+        )
+        return describe_backbone(name, *codes)
     model = reference(folder)
     pair = (model.source_language, model.target_language)
     asked = (source or pair[0], target or pair[1])

@@ -1,38 +1,41 @@
 """Finding and loading backbones. Describing one loads neither torch nor weights."""
 
+from types import ModuleType
+
 from vlmt_common.errors import VlmtError
 from vlmt_common.work import ModelRef
-from vlmt_translator.backbones import hub
+from vlmt_translator.backbones import fairseq_files, fairseq_model, fsmt, hub, marian, t5
 from vlmt_translator.backbones.backbone import Backbone
 
 DEFAULT_BACKBONE = "google-t5/t5-small"
 
+_FAMILIES = {"t5": t5, "marian": marian, "fsmt": fsmt}  # by transformers' model_type; each has pair() and load()
+
 
 def describe_backbone(name: str, source_language: str | None, target_language: str | None) -> ModelRef:
-    """Pin a hub name or folder, refusing a model or a language pair that is not supported.
+    """Pin a name, folder or archive, refusing a model or a language pair that is not supported.
 
-    A language may be None where the backbone has only one; the source is otherwise English.
+    A language may be None where the backbone has only one.
     """
+    if fairseq_files.is_fairseq(name):
+        return fairseq_model.describe(name, source_language, target_language)
     found = hub.find(name)
-    if found.config.get("model_type") != "t5":
-        raise VlmtError(f"{name} is a '{found.config.get('model_type')}' model: choose a T5 model.")
-    from vlmt_translator.backbones import t5
-
-    if target_language is None:
-        raise VlmtError(f"{name} translates into several languages: choose one with --to.")
-    source_language = source_language or "en"
-    t5.task_prefix(found, source_language, target_language)
+    source, target = _family(found).pair(found, source_language, target_language)
     return ModelRef(
-        name=name,
-        backbone=found.name,
-        revision=found.revision,
-        source_language=source_language,
-        target_language=target_language,
+        name=name, backbone=found.name, revision=found.revision, source_language=source, target_language=target
     )
 
 
 def load_backbone(ref: ModelRef) -> Backbone:
     """A fresh float32 copy on the CPU, which the caller may change."""
-    from vlmt_translator.backbones import t5
+    if ref.runtime == "fairseq":
+        return fairseq_model.load(ref)
+    found = hub.find(ref.backbone, ref.revision)
+    return _family(found).load(found, ref.source_language, ref.target_language)
 
-    return t5.load(hub.find(ref.backbone, ref.revision), ref.source_language, ref.target_language)
+
+def _family(model: hub.HubModel) -> ModuleType:
+    kind = str(model.config.get("model_type"))
+    if kind not in _FAMILIES:
+        raise VlmtError(f"{model.name} is a '{kind}' model: choose a T5, Marian, FSMT or fairseq model.")
+    return _FAMILIES[kind]

@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from vlmt_common.errors import VlmtError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from vlmt_common.errors import VlmtError, summarise
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,6 +23,15 @@ _PINNED = {
     "google-t5/t5-base": "a9723ea7f1b39c1eae772870f3b547bf6ef7e6c1",
 }
 _ALIASES = {"t5-small": "google-t5/t5-small", "t5-base": "google-t5/t5-base"}
+
+
+class JsonFile(BaseModel):
+    """The keys that we use of one of a model's JSON files."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+
+S = TypeVar("S", bound=JsonFile)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,24 @@ class HubModel:
         if found := _first(self.name, self.revision, names):
             return found
         raise VlmtError(f"{self.name} has no {' or '.join(names)}: is it a whole model, with its tokeniser?")
+
+    def settings(self, kind: type[S], file: str = "config.json") -> S:
+        path = self.file(file)
+        try:
+            return kind.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise VlmtError(f"{path} is not as expected ({summarise(error)}): copy the model again.") from error
+
+    def vocabulary(self, file: str) -> list[str]:
+        """The pieces by id, from a JSON object of ids by piece."""
+        path = self.file(file)
+        with suppress(ValidationError):
+            ids = TypeAdapter(dict[str, int]).validate_json(path.read_bytes())
+            if "<unk>" in ids and min(ids.values()) >= 0 and max(ids.values()) < 2 * len(ids):
+                # A piece that the original vocabulary had twice leaves an id without one.
+                pieces = {index: piece for piece, index in ids.items()}
+                return [pieces.get(index, "<pad>") for index in range(max(pieces) + 1)]
+        raise VlmtError(f"{path} is not a vocabulary of pieces and their ids: copy the model again.")
 
     def weights(self) -> dict[str, Tensor]:
         import torch

@@ -1,4 +1,4 @@
-"""T5 as a backbone. Its files are read directly, which spares every command the seconds that importing transformers takes."""
+"""T5 as a backbone. Its files are read directly, which spares the seconds that importing transformers takes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vlmt_common.errors import VlmtError
+from vlmt_translator.backbones import languages
 from vlmt_translator.backbones.backbone import Backbone, Conventions
 from vlmt_translator.backbones.hub import HubModel
 
@@ -30,19 +31,25 @@ _RENAMES = (
 )
 
 
-def task_prefix(model: HubModel, source_language: str, target_language: str) -> str:
-    """The words that tell T5 what to do. A T5 that lists no tasks was trained for one, and needs none."""
+def pair(model: HubModel, source_language: str | None, target_language: str | None) -> tuple[str, str]:
+    """A T5 that lists no tasks was trained for one pair, which only the user knows."""
+    pairs = _prefixes(model)
+    if not pairs:
+        if target_language is None:
+            raise VlmtError(f"{model.name} does not say which language it translates into: name it with --to.")
+        return languages.base(source_language or "en"), languages.base(target_language)
+    source = languages.choose(model.name, "from", source_language, {source for source, _ in pairs})
+    return source, languages.choose(model.name, "to", target_language, [to for of, to in pairs if of == source])
+
+
+def _prefixes(model: HubModel) -> dict[tuple[str, str], str]:
+    """The words that tell T5 what to do, for each pair of languages."""
     tasks = model.config.get("task_specific_params") or {}
-    pairs = {
-        tuple(match.groups()): tasks[task] for task in tasks if (match := re.match(r"translation_(.+)_to_(.+)", task))
+    return {
+        (match[1], match[2]): str(tasks[task].get("prefix", "")).strip()
+        for task in tasks
+        if (match := re.match(r"translation_(.+)_to_(.+)", task))
     }
-    if pairs and (source_language, target_language) not in pairs:
-        known = ", ".join("-".join(pair) for pair in pairs)
-        raise VlmtError(
-            f"{model.name} does not translate {source_language}-{target_language}, only {known}: "
-            "choose one of those, or another model, such as an OPUS-MT one."
-        )
-    return str(pairs[source_language, target_language].get("prefix", "")).strip() if pairs else ""
 
 
 class T5Tokeniser:
@@ -77,7 +84,7 @@ def load(model: HubModel, source_language: str, target_language: str) -> Backbon
     end = model.config.get("eos_token_id", 1)
     unused = range(tokenizer.get_vocab_size(), len(network.decoder.embedding))
     conventions = Conventions(
-        prefix=tuple(tokeniser.encode_source(task_prefix(model, source_language, target_language))),
+        prefix=tuple(tokeniser.encode_source(_prefixes(model).get(pair(model, source_language, target_language), ""))),
         source_end=end,
         unknown=tokeniser.unknown,
         mask=tokenizer.token_to_id("<extra_id_0>") or tokeniser.unknown,

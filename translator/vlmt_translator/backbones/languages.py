@@ -1,0 +1,63 @@
+"""Matching the language that a user asks for with the codes that a backbone uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Literal
+
+from vlmt_common.errors import VlmtError
+
+_LISTED = 30  # languages in a message; some models have hundreds
+
+
+def standard(code: str) -> str:
+    """``deu`` is ``de``, and ``cmn_Hans`` is ``zh-Hans``. What is no language code stays as it is."""
+    import langcodes
+
+    try:
+        return str(langcodes.standardize_tag(code, macro=True))
+    except ValueError:
+        return code
+
+
+def base(code: str) -> str:
+    """The language alone, without region or script."""
+    return standard(code).partition("-")[0].lower()
+
+
+def is_family(code: str) -> bool:
+    """Whether a code stands for many languages, as ``mul``, ``gem`` and ``ROMANCE`` do."""
+    from langcodes.registry_parser import parse_registry
+
+    if len(code) != 3:
+        return len(base(code)) > 3 or code.isupper()
+    return any(
+        each.get("Subtag") == code and each.get("Scope") in ("collection", "special") for each in parse_registry()
+    )
+
+
+def matching(asked: str, offered: Collection[str]) -> list[str]:
+    """The offered codes that fit best."""
+    spellings: tuple[Callable[[str], str], ...] = (str.lower, standard, base)
+    for spell in spellings:
+        if found := [code for code in offered if spell(code) == spell(asked)]:
+            return found
+    return []
+
+
+def choose(model: str, side: Literal["from", "to"], asked: str | None, offered: Collection[str]) -> str:
+    """The model's own code for the language that was asked for, or for its only one."""
+    found = matching(asked, offered) if asked else list(offered)
+    if len(found) == 1:
+        return found[0]
+    codes = sorted(found or offered)
+    listed = ", ".join(codes[:_LISTED]) + (f" and {len(codes) - _LISTED} more" if len(codes) > _LISTED else "")
+    way = "into" if side == "to" else "from"
+    if found:
+        raise VlmtError(f"{model} translates {way} several languages: choose one of {listed} with --{side}.")
+    raise VlmtError(f"{model} does not translate {way} '{asked}', only {way} {listed}: change --{side}, or the model.")
+
+
+def tag(code: str, offered: Collection[str] = ()) -> str:
+    """What vlmt calls a model's language: its standard tag, unless that could also mean another of the model's."""
+    return standard(code) if matching(standard(code), {code, *offered}) == [code] else code
