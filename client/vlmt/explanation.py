@@ -1,0 +1,61 @@
+"""Where a model looked while it translated one sentence: the numbers behind the paper's Figure 4."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from vlmt import services
+from vlmt.regions import Region, describe_regions
+from vlmt_common.errors import VlmtError
+from vlmt_common.record import Record
+from vlmt_common.settings import Settings
+from vlmt_common.value import Value
+from vlmt_common.work import Flag, ModelRef, Row, SearchOptions, TranslateWork
+
+MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
+SCENE = "scene"
+MASK = "<mask>"
+
+
+class Explanation(Value):
+    """A piece that starts a word starts with a space. The source includes the backbone's special tokens."""
+
+    text: str
+    translation: str
+    flags: tuple[Flag, ...]
+    source: list[str]
+    target: list[str]
+    regions: list[Region]  # those that the model saw; the one labelled ``SCENE`` sums up the others
+    weights: list[list[float]]  # [target, source + regions], the mean of all layers and heads; a row sums to 1
+    region_share: float  # of all the attention, from 0 to 1
+
+
+def explain(
+    settings: Settings, model: ModelRef, text: str, record: Record | None, options: SearchOptions
+) -> Explanation:
+    """``record`` is the photo's features in the model's space, as ``local.records`` gives them."""
+    if not any(map(str.isalpha, text)):
+        raise VlmtError("The text has no words to translate: give a sentence.")
+    if len(text) > MAX_CHARACTERS:
+        raise VlmtError(f"The text is over the limit of {MAX_CHARACTERS} characters to explain: give one sentence.")
+    work = TranslateWork(model=model, options=options)
+    [translation] = services.translate(settings, work, [Row(source=text)], [record])
+    if translation.error:
+        raise VlmtError(translation.error)
+    translator = services.translator(settings, model)
+    attention = translator.attention(text, record, translation.text)
+
+    regions = describe_regions(attention.regions, model.features) if attention.regions and model.features else []
+    if regions and translator.model.config.scene:
+        regions[0] = replace(regions[0], label=SCENE, confidence=None)
+    [hidden] = translator.tokeniser.source_pieces([translator.model.backbone.conventions.mask])
+    return Explanation(
+        text=text,
+        translation=translation.text,
+        flags=translation.flags,
+        source=[f" {MASK}" if piece == hidden and MASK in text.lower() else piece for piece in attention.source],
+        target=attention.target,
+        regions=regions,
+        weights=attention.weights.astype(float).round(5).tolist(),
+        region_share=float(attention.weights[:, len(attention.source) :].sum(1).mean()),
+    )
