@@ -62,7 +62,9 @@ class _Writer:
         try:
             self._add(entry)
         except _BadEntryError as error:
-            self.failed.append(Failure(image=entry.id[:200], error=f"{entry.place}: {str(error).rstrip('.')}."))
+            # The id of a damaged row can be any bytes, and is printed.
+            shown = "".join(filter(str.isprintable, entry.id[:200]))
+            self.failed.append(Failure(image=shown, error=f"{entry.place}: {str(error).rstrip('.')}."))
         if self._bytes >= _BYTES_AT_ONCE or len(self._aliases) >= _ROWS_AT_ONCE:
             self.commit()
 
