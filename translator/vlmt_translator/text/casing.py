@@ -1,0 +1,55 @@
+"""Capitals and Title Case into the ordinary case that models are trained on.
+
+The vocabulary is the dictionary: a word's usual spelling is the one that takes the fewest tokens.
+"""
+
+from __future__ import annotations
+
+import re
+
+from vlmt_translator.text.alphabet import Alphabet
+
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)*")
+_CAPITALS = re.compile(r"(?<![\w'’])[A-Z]+(?:[-'’ ,]{1,2}[A-Z]+)*(?!\w)")
+_MINOR_WORDS = frozenset("a an and as at by for from in into of on or the to with".split())  # noqa: SIM905
+_VOWEL = re.compile(r"[AEIOUY]|[^A-Z'’]")
+
+
+def ordinary_case(sentence: str, alphabet: Alphabet) -> str:
+    if alphabet.lowercase:
+        return sentence
+    if sentence.isupper() or is_title(sentence):
+        changed = _respelled(sentence, alphabet)
+    else:
+        changed = _CAPITALS.sub(
+            lambda run: _respelled(run[0], alphabet) if _is_shouted(run[0], alphabet) else run[0], sentence
+        )
+    first = _WORD.search(sentence)
+    if first and first.start() <= 1 and first[0][0].isupper():
+        return changed[: first.start()] + first[0][0] + changed[first.start() + 1 :]
+    return changed
+
+
+def is_title(sentence: str) -> bool:
+    """A capital on every word but minor ones, and on three at least: fewer are as likely to be a name."""
+    words = [word for word in sentence.split() if word[0].isalpha() and word not in _MINOR_WORDS]
+    return len(words) >= 3 and all(word[0].isupper() for word in words)
+
+
+def _is_shouted(run: str, alphabet: Alphabet) -> bool:
+    """Whether some word of it is a common one, which an acronym is not."""
+    count = alphabet.count_tokens
+    return any(len(word) > 2 and count(word.lower()) == 1 < count(word) for word in _WORD.findall(run))
+
+
+def _respelled(text: str, alphabet: Alphabet) -> str:
+    def usual(match: re.Match[str]) -> str:
+        word = match[0]
+        if word.islower() or word == "I" or (word.isupper() and not _VOWEL.search(word)):
+            return word
+        if len(word) == 1:
+            return "a" if word == "A" and text[match.end() : match.end() + 1] == " " else word
+        readable = [each for each in (word.lower(), word.capitalize(), word) if not alphabet.unreadable(each)]
+        return min(readable or [word], key=alphabet.count_tokens)
+
+    return _WORD.sub(usual, text)

@@ -1,0 +1,178 @@
+"""Finding what must survive translation. Each find becomes one private-use character, its mark.
+
+With marks in place, a row can be cut and recased as plain text, and no URL or decimal is taken for a sentence's end.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+from vlmt_translator.backbones.backbone import MASK
+from vlmt_translator.text.alphabet import PLAIN_FORMS, Alphabet
+from vlmt_translator.text.glossary import Glossary
+from vlmt_translator.text.numbers import NUMBER
+
+
+class Role(IntEnum):
+    """The part that a kept text plays in its sentence. The value is the first of the role's marks."""
+
+    WORD = 0xF0000  # a name, term, number or address
+    ORNAMENT = 0x100000  # an emoji, symbol or inline tag: no part of the grammar
+    BREAK = 0x108000  # a tag that ends a sentence
+
+
+# For character classes.
+WORDS, ORNAMENTS, BREAKS = "\U000f0000-\U000fffff", "\U00100000-\U00107fff", "\U00108000-\U0010fffc"
+HIDDEN_WORD = "\U0010fffd"  # stands for <mask>
+MARK = re.compile(f"[{WORDS}{ORNAMENTS}{BREAKS}]")
+
+
+@dataclass(frozen=True)
+class Kept:
+    text: str  # what the translation must hold
+    role: Role
+    shown: bool = False  # worth showing to the model as it is, before a placeholder is tried
+    number: bool = False  # may be written the target language's way
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    kept: Kept | None  # None for <mask>
+
+
+_LONGEST_SHOWN = 40  # characters
+_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*|\s*/)?"
+_BLOCKS = "p|br|hr|div|li|ul|ol|h[1-6]|table|tr|td|th|title|blockquote"
+# Each alternative begins at a fixed character or the start of a word, and stops at the next such start or at a bound.
+_MARKUP = re.compile(
+    rf"""(?P<mask>{MASK})
+    | (?P<BREAK></?(?:{_BLOCKS}){_ATTRIBUTES}> | <(?P<raw>script|style)\b[^<>]*>[^<]*</(?P=raw)>)
+    | (?P<WORD>
+        <code>[^<]*</code> | `[^`\n]+` | \{{\{{[^{{}}\n]*\}}\}} | \$?\{{[^{{}}\s]*\}}
+      | (?<![\w%])%(?:\(\w+\)|\d\$)?[sd]\b
+      | \b(?:[a-z]{{2,10}}://|www\.|mailto:) (?:[^\s<>"“”()]|\([^\s<>()]*\))* (?:[^\s<>"“”().,;:!?'’\]*]|\([^\s<>()]*\))
+      | (?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+
+      | (?:\b[a-z]:\\|(?<!\S)(?:\\\\|[~.]?/(?=[\w.-]+/))) [\w.\\/-]*[\w/\\] )
+    | (?P<ORNAMENT>
+        </?[a-z][\w:.-]*{_ATTRIBUTES}> | <\|\w+\|> | <![^<>]*> | &\#?\w{{1,30}}; | (?<!\w):[a-z_]+:(?!\w)
+      | \[/?(?:[biu]|url|cls|sep|pad|unk|mask|inst)\] | \]\([^\s()\[\]]+\) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LATIN = "0-9A-Za-z_À-ÖØ-öø-ɏ"
+_TOKEN = re.compile(rf"(?:(?<!\w)[#@](?=[A-Za-z]))?[{_LATIN}]+(?:[-./:+&=?][{_LATIN}]+)*")
+_CODE = re.compile(
+    r"""^[#@] | [^_]_+[^_] | [a-z][A-Z] | ^\w{60}
+    | [A-Za-z]\d | [A-Z]-\d | \d(?!(?:ST|ND|RD|TH|AM|PM|S)\b)[A-Z] | \d-[A-Z]{1,2}\b | \d-\d+-\d
+    | \.(?i:com|org|net|edu|gov|io|de|fr|uk|eu|info|jpe?g|png|gif|heic|webp|pdf|txt|csv|xlsx?|docx?|html?|js|py|zip)\b""",
+    re.VERBOSE,
+)
+_SYMBOL = re.compile(r"[*|=+_@\[\]<>{}~^`\\]|[^\w\s!-~]")
+_LIST_GAP = re.compile(r",? ?")
+
+
+def mark(text: str, alphabet: Alphabet, glossary: Glossary) -> tuple[str, dict[str, Kept]]:
+    """The text with marks, and what each one stands for."""
+    terms = (_Span(start, end, Kept(fixed, Role.WORD, shown=True)) for start, end, fixed in glossary.find(text))
+    found = [*terms, *_markup(text), *_codes_and_numbers(text), *_characters(text, alphabet)]
+    spans = [_if_readable(span, alphabet) for span in _without_overlaps(found, text)]
+    parts, kept, done = [], dict[str, Kept](), 0
+    for start, end, item in _joined(spans, text):
+        sign = chr(item.role + len(kept)) if item else HIDDEN_WORD
+        if item:
+            kept[sign] = item
+        parts += [text[done:start], sign]
+        done = end
+    return "".join([*parts, text[done:]]), kept
+
+
+def unmarked(text: str, kept: Mapping[str, Kept]) -> str:
+    return MARK.sub(lambda sign: kept[sign[0]].text, text).replace(HIDDEN_WORD, MASK)
+
+
+def _markup(text: str) -> Iterator[_Span]:
+    for match in _MARKUP.finditer(text):
+        yield _Span(*match.span(), None if match["mask"] else Kept(match[0], Role[str(match.lastgroup)]))
+
+
+def _codes_and_numbers(text: str) -> Iterator[_Span]:
+    for match in _TOKEN.finditer(text):
+        if _CODE.search(match[0]):
+            yield _Span(*match.span(), Kept(match[0], Role.WORD, shown=True))
+    for match in NUMBER.finditer(text):
+        yield _Span(*match.span(), Kept(match[0], Role.WORD, shown=True, number=True))
+
+
+def _characters(text: str, alphabet: Alphabet) -> Iterator[_Span]:
+    """Symbols, and what the model cannot read. One unreadable letter keeps its whole word."""
+    unreadable = alphabet.unreadable(text)
+    symbols = {each for each in set(text) if _SYMBOL.match(each) and (each.isascii() or _is_symbol(each))}
+    wanted = (unreadable | symbols) - PLAIN_FORMS.keys()
+    done = 0
+    for place, character in enumerate(text if wanted else ""):
+        if place < done or character not in wanted:
+            continue
+        start, end = place, place + 1
+        if character.isalnum() or _spells(character):
+            while start > done and _spells(text[start - 1]):
+                start -= 1
+            while end < len(text) and _spells(text[end]):
+                end += 1
+        else:
+            while end < len(text) and text[end] == character:
+                end += 1
+        done, found = end, text[start:end]
+        role = Role.WORD if any(map(str.isalnum, found)) or found in "$€£¥" else Role.ORNAMENT
+        yield _Span(start, end, Kept(found, role, shown=True))
+
+
+def _is_symbol(character: str) -> bool:
+    return unicodedata.category(character)[0] == "S" or character in "•·§¶†‡"
+
+
+def _spells(character: str) -> bool:
+    """Part of a word in a script that has spaces between its words. Variation selectors belong to emoji."""
+    return unicodedata.category(character) in ("Lu", "Ll", "Lt", "Nd", "No") or "\u0300" <= character <= "\u036f"
+
+
+def _without_overlaps(spans: list[_Span], text: str) -> list[_Span]:
+    """A span inside another gives way to it; spans that cross become one, kept as it is written."""
+    apart: list[_Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if not apart or span.start >= apart[-1].end:
+            apart.append(span)
+        elif span.end > apart[-1].end:
+            start = apart[-1].start
+            apart[-1] = _Span(start, span.end, Kept(text[start : span.end], Role.WORD, shown=True))
+    return apart
+
+
+def _if_readable(span: _Span, alphabet: Alphabet) -> _Span:
+    kept = span.kept
+    if kept and kept.shown and (len(kept.text) > _LONGEST_SHOWN or alphabet.unreadable(kept.text)):
+        return span._replace(kept=replace(kept, shown=False, number=False))
+    return span
+
+
+def _joined(spans: list[_Span], text: str) -> list[_Span]:
+    """Neighbours that both need a placeholder share one."""
+    joined: list[_Span] = []
+    for span in spans:
+        start, end, before = joined[-1] if joined else (0, 0, None)
+        gap, kept = text[end : span.start], span.kept
+        if (
+            before
+            and kept
+            and not (before.shown or kept.shown)
+            and (_LIST_GAP.fullmatch(gap) if before.role == kept.role else not gap)
+            and Role.BREAK not in (before.role, kept.role)
+        ):
+            joined[-1] = _Span(start, span.end, Kept(before.text + gap + kept.text, min(before.role, kept.role)))
+        else:
+            joined.append(span)
+    return joined

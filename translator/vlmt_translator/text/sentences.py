@@ -1,0 +1,125 @@
+"""Cutting marked text into stretches for the model, and what stands between them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from vlmt_translator.text.kept import BREAKS, HIDDEN_WORD, MARK, ORNAMENTS, WORDS
+
+
+class Stretch(NamedTuple):
+    text: str  # with marks
+    wording: bool  # for the model; otherwise it comes back as it is
+    unfinished: bool = False  # its sentence goes on after it
+
+
+_ABBREVIATIONS = frozenset(
+    "mr mrs ms messrs dr prof rev hon sr jr st mt ft gen col capt cpt lt sgt maj gov sen rep pres supt "  # noqa: SIM905
+    "ave blvd rd hwy apt dept univ inc ltd co corp bros assn vs etc approx appr ca cf al incl excl est misc feat "
+    "jan feb apr jun jul aug sep sept oct nov dec mon tue tues thu thur thurs fri oz lb lbs sq yr yrs hr hrs pcs qty "
+    "tbsp tsp bzw usw ggf mme mlle".split()
+)
+_BEFORE_NUMBERS = frozenset("no nos nr art fig vol ch pp tel ref max min mar wed sat sun".split())  # noqa: SIM905
+_AFTER_NUMBERS = frozenset("in cm mm km kg ml min sec".split())  # noqa: SIM905
+# After an abbreviation, only such a word tells that a new sentence has begun.
+_OPENER = re.compile(
+    r"(?:An?|The|He|She|It|They|We|You|I|This|That|These|Those|There|His|Her|Their|Our|My|One|Two|Three|Some|Then|But"
+    r"|And|In|On|At)[ ']"
+)
+_CLOSERS = "\"'”’»)\\]"
+_HARD_BREAK = re.compile(rf"[\n\t{BREAKS}]")
+_END = re.compile(
+    rf"(?<![.!?…])(?P<stop>[.!?…]+)(?P<closers>[{_CLOSERS}]*)(?:[{ORNAMENTS}]*\s+|[{ORNAMENTS}]+)"
+    r"|(?<=[a-z]{2})[.!?](?=[A-Z][a-z ])|[。！？]+"
+)
+_WORD_BEFORE = re.compile(rf"(?P<number>[{WORDS}] ?)?(?<![^\W_])(?<!['’])(?P<word>[^\W\d_]+(?:\.[^\W\d_]{{1,2}})*)$")
+_WORDING = re.compile(rf"[^\W\d_]|{HIDDEN_WORD}")
+_LEAD = re.compile(rf"(?:[\s{ORNAMENTS},;:.!?…/)]|[-–—#]+\s|[{WORDS}]\)\s)*")
+_TRAIL = re.compile(rf"[\s{ORNAMENTS}]*")
+_LOOSE_TRAIL = re.compile(rf"[\s{ORNAMENTS},;:(/–—-]*")
+# Where a sentence may be cut, best first.
+_CUTS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"[;:]\s|\s[-–—]\s|—|；",
+        r",\s|，",
+        r"\s(?=(?:and|but|while|which|who|because|as|where|when)\s)",
+        r"\s",
+        r".",
+    )
+)
+
+
+def sentences(text: str, too_long: Callable[[str], bool]) -> list[Stretch]:
+    """Stretches that add up to the text."""
+    stretches = []
+    for start, end in pairwise([0, *_boundaries(text), len(text)]):
+        for stretch in _trimmed(text[start:end], unfinished=False):
+            stretches += _short_enough(stretch, too_long)
+    return stretches
+
+
+def halves(stretch: Stretch) -> list[Stretch]:
+    """Cut at the best place in the middle half."""
+    text = stretch.text
+    low, middle, high = len(text) // 4, len(text) // 2, 3 * len(text) // 4
+    places = next(filter(None, ([match.end() for match in cut.finditer(text, low, high)] for cut in _CUTS)))
+    place = min(places, key=lambda place: abs(place - middle))
+    return [*_trimmed(text[:place], unfinished=True), *_trimmed(text[place:], stretch.unfinished)]
+
+
+def between_marks(stretch: Stretch) -> list[Stretch]:
+    """Cut so that the model gets nothing that it could lose."""
+    *parts, last = re.split(f"({MARK.pattern})", stretch.text)
+    return [each for part in parts for each in _trimmed(part, unfinished=True)] + _trimmed(last, stretch.unfinished)
+
+
+def _boundaries(text: str) -> Iterator[int]:
+    breaks = {place for match in _HARD_BREAK.finditer(text) for place in match.span()}
+    yield from sorted(breaks | {match.end() for match in _END.finditer(text) if _ends_sentence(match)})
+
+
+def _ends_sentence(match: re.Match[str]) -> bool:
+    text, stop = match.string, match["stop"] or match[0]
+    following = text[match.end() : match.end() + 1]
+    if following.islower() and (match["closers"] or stop.endswith(("..", "…"))):
+        return False
+    before = _WORD_BEFORE.search(text, max(0, match.start() - 16), match.start()) if stop == "." else None
+    if before is None:
+        return True
+    word = before["word"].lower()
+    if word in _BEFORE_NUMBERS and MARK.match(following):
+        return False
+    if before["number"] and (word in _AFTER_NUMBERS or len(word) == 1):
+        return not following.islower()
+    if word in _ABBREVIATIONS or len(word) == 1 or "." in word:
+        return bool(_OPENER.match(text, match.end()))
+    return True
+
+
+def _trimmed(text: str, unfinished: bool) -> list[Stretch]:
+    """Spaces, bullets, emoji and tags at either end need no model."""
+    if not _WORDING.search(text):
+        return [Stretch(text, False)] if text else []
+    start = _run(_LEAD, text)
+    end = len(text) - _run(_LOOSE_TRAIL if unfinished else _TRAIL, text[::-1])
+    # A quotation or bracket that spans sentences leaves one half of its pair here.
+    for opening, closing in ('""', "“”", "()"):
+        unpaired = sum(text.count(each, start, end) for each in {opening, closing}) == 1
+        start, end = start + (unpaired and text[start] == opening), end - (unpaired and text[end - 1] == closing)
+    parts = (Stretch(text[:start], False), Stretch(text[start:end], True, unfinished), Stretch(text[end:], False))
+    return [part for part in parts if part.text]
+
+
+def _run(pattern: re.Pattern[str], text: str) -> int:
+    match = pattern.match(text)
+    return match.end() if match else 0
+
+
+def _short_enough(stretch: Stretch, too_long: Callable[[str], bool]) -> list[Stretch]:
+    if not stretch.wording or len(stretch.text) < 4 or not too_long(stretch.text):
+        return [stretch]
+    return [each for half in halves(stretch) for each in _short_enough(half, too_long)]
