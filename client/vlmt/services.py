@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         ModelRef,
         Row,
         Scores,
+        SearchOptions,
         TrainProgress,
         TrainReport,
         TrainWork,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from vlmt_translator.model_folder import Description
     from vlmt_translator.recipe import Recipe
     from vlmt_translator.translator import Translator
+
+    HeldTranslator = Callable[[Sequence[Row], Sequence[Extracted | None], SearchOptions], list[Translation]]
 
 
 def feature_files(paths: Sequence[Path], ids: Sequence[Path], channels: Channels | None) -> FeatureFiles:
@@ -172,3 +175,18 @@ def train(
     from vlmt_translator import service
 
     return service.train(settings, work, rows, valid, on_progress)
+
+
+def p_values(ours: Sequence[str], theirs: Sequence[str], references: Sequence[str], language: str) -> dict[str, float]:
+    from vlmt_translator import significance
+
+    return significance.p_values(ours, theirs, references, language)
+
+
+def held_translator(settings: Settings, model: ModelRef) -> HeldTranslator:
+    """``translate`` for one model, which stays loaded for as long as the result is kept."""
+    from functools import partial
+
+    from vlmt_translator.rows import translate_rows
+
+    return partial(translate_rows, translator(settings, model))
