@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
-from vlmt import services
-from vlmt.regions import Region, describe_regions
+from vlmt import local, services
+from vlmt.regions import Region, describe_regions, stored_photo
 from vlmt_common.errors import VlmtError
+from vlmt_common.photo_files import read_photo
 from vlmt_common.record import Record
 from vlmt_common.settings import Settings
+from vlmt_common.store import store_for
 from vlmt_common.value import Value
-from vlmt_common.work import Flag, ModelRef, Row, SearchOptions, TranslateWork
+from vlmt_common.work import Flag, ModelRef, PhotoRef, Row, SearchOptions, TranslateWork
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
 SCENE = "scene"
@@ -59,3 +62,21 @@ def explain(
         weights=attention.weights.astype(float).round(5).tolist(),
         region_share=float(attention.weights[:, len(attention.source) :].sum(1).mean()),
     )
+
+
+def photo_record(settings: Settings, model: ModelRef, row: Row) -> Record | None:
+    """A photo that cannot be used is refused, for the attention without it would mislead."""
+    if row.photo and model.features is None:
+        raise VlmtError(f"Model '{model.name}' ignores photos: choose one that was trained with them, or give none.")
+    [record] = local.records(settings, model.features, [row])
+    if isinstance(record, str):
+        raise VlmtError(record)
+    return record
+
+
+def photo_bytes(settings: Settings, model: ModelRef, photo: PhotoRef) -> bytes | None:
+    """The photo's file. Imported features have none, and an ingested file may have gone."""
+    if photo.path:
+        return read_photo(photo.path)[1]
+    alias = store_for(settings, model.features).find(photo.name) if model.features else None
+    return stored_photo(alias) if alias and alias.path and os.path.exists(alias.path) else None
