@@ -5,7 +5,6 @@ import os
 import stat
 import unicodedata
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from vlmt_common.errors import VlmtError
 from vlmt_common.work import PhotoFile
@@ -36,7 +35,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[Photo
         return
     try:
         with os.scandir(folder) as entries:
-            listing = sorted((entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith("."))
+            listing = sorted((entry.name, _is_folder(entry)) for entry in entries if not entry.name.startswith("."))
     except OSError:
         yield _photo(prefix or folder, folder)
         return
@@ -46,6 +45,11 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[Photo
             yield from _walk(path, f"{prefix}{name}/", ancestors | {real})
         elif os.path.splitext(name)[1].lower() in EXTENSIONS:
             yield _photo(prefix + name, path)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # ``is_dir`` raises on a link that loops or leads somewhere forbidden, which must not hide its neighbours.
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
 def _photo(image_id: str, path: str) -> PhotoFile:
@@ -62,18 +66,23 @@ def stat_photo(path: str) -> os.stat_result:
     except OSError as error:
         reason = "its name is not UTF-8, so rename it" if "\ufffd" in path else error.strerror
         raise VlmtError(f"{path} cannot be read: {reason}.") from error
+    except ValueError as error:
+        raise VlmtError(f"{path!r} cannot name a file: remove its zero byte.") from error
     if not stat.S_ISREG(found.st_mode):
-        raise VlmtError(f"{path} is not a regular file.")
+        raise VlmtError(f"{path} is not a regular file: save the photo as one.")
     if found.st_size > MAX_FILE_BYTES:
-        raise VlmtError(f"{path} has {found.st_size >> 20} MiB, over the limit of {MAX_FILE_BYTES >> 20} MiB a photo.")
+        raise VlmtError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB a photo: save it as JPEG, or smaller.")
     return found
 
 
 def read_photo(path: str) -> tuple[str, bytes]:
     """A file's digest and bytes."""
-    stat_photo(path)
+    size = stat_photo(path).st_size
     try:
-        data = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            data = file.read(size + 1)
     except OSError as error:
         raise VlmtError(f"{path} cannot be read: {error.strerror}.") from error
+    if len(data) != size:
+        raise VlmtError(f"{path} changed while it was being read: try again.")
     return hashlib.sha256(data).hexdigest(), data

@@ -1,18 +1,32 @@
 """The one image reader: bytes in, upright RGB out."""
 
 import io
+import struct
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
+from pillow_avif import AvifImagePlugin
 
 from vlmt_common.errors import VlmtError
 
 MAX_PIXELS = 210_000_000  # a 200-megapixel phone photo fits
+MAX_SIDE = 65_535  # JPEG's own limit; a long thin image costs far more memory than its pixels suggest
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM")
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 Size = tuple[int, int]
 
@@ -32,10 +46,13 @@ def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None) ->
     try:
         return _decode(data, resize)
     except UnidentifiedImageError as error:
-        kind = "a web page" if data.lstrip()[:1] == b"<" else "damaged, or in another format"
+        kind = (
+            "a web page" if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<" else "damaged, or in another format"
+        )
         raise VlmtError(f"The file is not a readable image (it may be {kind}): save it as JPEG or PNG.") from error
     except Image.DecompressionBombError as error:
-        raise VlmtError(f"The image has over {MAX_PIXELS:,} pixels, which is the limit: scale it down.") from error
+        limit = f"{MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side"
+        raise VlmtError(f"The image is over the limit of {limit}: scale it down.") from error
     except MemoryError as error:
         raise VlmtError("There is not enough memory to decode the image: scale it down.") from error
     except Exception as error:  # Pillow's decoders raise nearly any type on a damaged file
@@ -44,38 +61,66 @@ def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None) ->
 
 @cache
 def _prepare_pillow() -> None:
+    Image.init()  # first, or Pillow's own AVIF plugin, which may lack its decoder, would displace the one below
+    Image.register_open("AVIF", AvifImagePlugin.AvifImageFile, AvifImagePlugin._accept)
     pillow_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow refuses at twice its setting
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors leave megabytes of history in a PNG
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # about damaged EXIF
 
 
 def _decode(data: bytes, resize: Callable[[int, int], Size] | None) -> Picture:
     image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    if image.format in ("JPEG", "MPO"):
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        width, height = image.size[::-1] if sideways else image.size
-        if resize:
-            wanted = resize(width, height)
-            image.draft(None, (wanted[1], wanted[0]) if sideways else wanted)
-        ImageOps.exif_transpose(image, in_place=True)
-    else:  # some of these turn themselves upright as they load, so only the result tells the size
-        ImageOps.exif_transpose(image, in_place=True)
-        width, height = image.size
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise Image.DecompressionBombError
+    is_jpeg = image.format in ("JPEG", "MPO")
+    if not is_jpeg:
+        image.load()  # some turn themselves upright as they load, so only the result tells what is left to do
+    orientation = _orientation(image)
+    sideways = orientation >= 5
+    width, height = image.size[::-1] if sideways else image.size
+    wanted = resize(width, height) if resize else None
+    if is_jpeg and wanted:
+        image.draft(None, (wanted[1], wanted[0]) if sideways else wanted)
     image = _eight_bit(image)
-    if resize:
-        image = image.resize(resize(width, height), Image.Resampling.BILINEAR)
+    if orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[orientation])
+    if wanted:
+        image = image.resize(wanted, Image.Resampling.BILINEAR)
     if image.mode == "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     return Picture(image.convert("RGB"), width, height)
 
 
+def _orientation(image: Image.Image) -> int:
+    """``ImageOps.exif_transpose`` also rewrites the EXIF, and so fails on good photos with one odd tag."""
+    try:
+        found = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # viewers show such a photo as it is stored
+        return 1
+    return found if found in _UPRIGHT else 1
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
     """L, RGB or RGBA. Pillow's own conversion would clip deep grey values at 255."""
     if image.mode.startswith("I") or image.mode == "F":
-        values = np.asarray(image)
-        white = 1 if image.mode == "F" and values.max() <= 1 else 255 if image.mode == "F" else 65535
-        grey = np.nan_to_num(values * np.float32(255 / white), copy=False).round().clip(0, 255).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
+        values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+        clear = values == image.info["transparency"] if "transparency" in image.info else None
+        values *= np.float32(255 / _white(image, float(values.max())))
+        grey = values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
+        if clear is not None:
+            grey[clear] = 255
         return Image.fromarray(grey)
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return image if image.mode == mode else image.convert(mode)
+
+
+def _white(image: Image.Image, brightest: float) -> float:
+    if image.mode.startswith("I;16"):
+        bits = image.tag_v2.get(ExifTags.Base.BitsPerSample) if isinstance(image, TiffImageFile) else None
+        return 4095 if bits == (12,) else 65535
+    if image.format == "PPM" and image.mode == "I":
+        return 65535
+    # 32-bit values have no agreed range, so take the smallest usual one that holds them.
+    return next((white for white in (1, 255, 65535) if brightest <= white * 1.1), brightest)
