@@ -24,7 +24,7 @@ class Dialect(NamedTuple):
 
 _COMMA, _SEMICOLON, _TAB = Dialect(","), Dialect(";"), Dialect("\t", needless_quotes_are_text=True)
 _ONE_COLUMN = "\x1f"  # a separator that captions do not hold, so that their commas stay text
-_NEEDS_QUOTES = re.compile(r'^\s|\s$|^$|[",;]')  # Excel quotes a comma even between tabs
+_NEEDS_QUOTES = re.compile(r'^\s|\s$|^$|[",;\r]')  # Excel quotes a comma even between tabs
 
 
 def dialects(file: TextFile) -> list[Dialect]:

@@ -33,7 +33,7 @@ def read_glossary(path: str | Path, encoding: str | None = None) -> dict[str, st
         if record.number <= header_line:
             continue
         where = f"Line {record.number} of {file.name}"
-        cells = [unicodedata.normalize("NFC", as_text(cell)).strip() for cell in record.cells]
+        cells = [" ".join(unicodedata.normalize("NFC", as_text(cell)).split()) for cell in record.cells]
         term, fixed = (cells[place] if place < len(cells) else "" for place in columns)
         if record.fault:
             raise VlmtError(f"{where} {record.fault}.")

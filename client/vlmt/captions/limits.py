@@ -6,4 +6,4 @@ MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 HEAD_ROWS = 100  # the header is among this many rows that are not empty
 MAX_GLOSSARY_TERMS = 50_000
 MAX_WORKBOOK_BYTES = 512 << 20  # of XML, unpacked
-MAX_WORKBOOK_RATIO = 100  # unpacked to packed; real sheets reach about 30
+MAX_WORKBOOK_RATIO = 100  # unpacked to packed

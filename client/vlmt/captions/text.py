@@ -5,9 +5,10 @@ import io
 import re
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vlmt.captions.layout import OTHER_DOCUMENTS
 from vlmt.captions.limits import MAX_LINE_CHARACTERS
@@ -75,26 +76,25 @@ class TextFile:
 
     @contextmanager
     def _open(self, table: bool) -> Iterator[tuple[io.TextIOWrapper, str]]:
-        standard = self.path == STANDARD_STREAM
-        raw = io.BufferedReader(sys.stdin.buffer if standard else io.FileIO(self.path), 1 << 16)  # type: ignore[type-var]
-        stream = None
-        try:
+        with ExitStack() as stack:
+            raw: Any = sys.stdin.buffer if self.path == STANDARD_STREAM else stack.enter_context(self.path.open("rb"))
+            if not hasattr(raw, "peek"):  # standard input replaced by a stream in memory
+                raw = io.BufferedReader(io.BytesIO(raw.read()))
             head = raw.peek()
             marked = next((encoding for mark, encoding in _MARKS if head.startswith(mark)), None)
             self.marked = marked is not None
             encoding = marked or self.encoding or "utf-8"
             try:
-                stream = io.TextIOWrapper(raw, encoding, newline="\n")
+                "".encode(encoding)
             except LookupError as error:
                 raise VlmtError(f"Unknown encoding '{encoding}': give one such as utf-8 or cp1252.") from error
             ending = "\r" if table and re.match(r"[^\r\n]*\r+[^\r\n]", head.decode(encoding, "ignore")) else "\n"
-            stream.reconfigure(newline=ending)
-            yield stream, ending
-        finally:
-            if not standard:
-                raw.close()
-            elif not raw.closed:  # leave standard input open
-                (stream.detach() if stream else raw).detach()  # type: ignore[attr-defined]
+            stream = io.TextIOWrapper(raw, encoding, newline=ending)
+            try:
+                yield stream, ending
+            finally:
+                if not raw.closed:
+                    stream.detach()  # or it would close standard input
 
 
 def without_ending(line: str) -> str:
