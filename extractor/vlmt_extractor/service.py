@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
+from vlmt_common.allocator import reuse_memory
 from vlmt_common.batching import in_halves
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import FeatureSpace
@@ -29,6 +30,7 @@ def loaded_detector(settings: Settings, space: FeatureSpace) -> Detector:
 def _load(settings: Settings, space: str) -> Detector:
     import torch
 
+    reuse_memory()
     if settings.threads:
         torch.set_num_threads(settings.threads)
     return load_detector(settings, FeatureSpace.model_validate_json(space))

@@ -87,8 +87,15 @@ class Attention(nn.Module):
         """Each [B, N, D] as [B, H, N, D / H]."""
         return [each.unflatten(-1, (self.heads, -1)).transpose(1, 2) for each in maps]
 
+    def shares(self, query: Tensor, key: Tensor, bias: Tensor) -> Tensor:
+        return torch.add(bias, query.float() @ key.float().mT, alpha=self.scale).softmax(-1)
+
     def mix(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-        mixed = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), scale=self.scale)
+        if query.is_cuda:
+            mixed = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), scale=self.scale)
+        else:  # on sentences this short, the CPU's fused kernel is several times slower than the plain formula
+            with torch.autocast("cpu", enabled=False):
+                mixed = self.shares(query, key, bias) @ value.float()
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def within(self, states: Tensor, bias: Tensor) -> Tensor:
@@ -99,7 +106,7 @@ class Attention(nn.Module):
         """Attend to the encoder, adding the attention weights [B, H, T, L] to ``shares`` if that is a list."""
         (query,) = self.split(self.own(states))
         if shares is not None:
-            shares.append((query.float() @ key.float().mT * self.scale + bias).softmax(-1))
+            shares.append(self.shares(query, key, bias))
         return self.mix(query, key, value, bias)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from vlmt_common.allocator import reuse_memory
 from vlmt_common.intake import Extracted, Located
 from vlmt_common.settings import Settings
 from vlmt_common.work import ModelRef, Row, TrainProgress, TrainReport, TrainWork, TranslateWork, Translation
@@ -23,7 +24,7 @@ def translate(
 
 def loaded_translator(settings: Settings, model: ModelRef, precision: str = "auto") -> Translator:
     """The last few models stay loaded."""
-    _limit_threads(settings)
+    _prepare(settings)
     return _load(model.model_dump_json(), settings.device, settings.precision if precision == "auto" else precision)
 
 
@@ -44,12 +45,13 @@ def train(
     """Resumes from its last checkpoint, and returns at once if this very run has already finished."""
     from vlmt_translator.training import run
 
-    _limit_threads(settings)
+    _prepare(settings)
     return run.train(settings, work, train, valid, on_progress)
 
 
-def _limit_threads(settings: Settings) -> None:
+def _prepare(settings: Settings) -> None:
     import torch
 
+    reuse_memory()
     if settings.threads and settings.threads != torch.get_num_threads():
         torch.set_num_threads(settings.threads)
