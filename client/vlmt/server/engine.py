@@ -1,0 +1,83 @@
+"""The server's own models, and the orders that it can give them."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from vlmt import services
+from vlmt.server import limits
+from vlmt.server.batcher import Batcher, Order
+from vlmt.server.menu import Menu
+from vlmt.server.metrics import Metrics
+from vlmt_common import intake
+from vlmt_common.features import FeatureSpace
+from vlmt_common.intake import Extracted
+from vlmt_common.settings import Settings
+from vlmt_common.work import ModelRef, Row, SearchOptions, TranslateWork, Translation
+
+Captioned = tuple[Row, Extracted | None]
+
+
+class Engine:
+    def __init__(self, settings: Settings, menu: Menu) -> None:
+        self.settings, self.menu, self.metrics = settings, menu, Metrics()
+        self.batcher = Batcher(limits.BATCH_COST, limits.MAX_WAITING_COST, self.metrics.batch_items.observe)
+        self.metrics.waiting.set_function(lambda: self.batcher.waiting_cost)
+        # Held here, since the translator's own cache keeps only the last few that were asked for.
+        self._held: dict[str, services.HeldTranslator] = {}
+        self.loading = self.batcher.submit(Order(self._load, menu.loaded, [0] * len(menu.loaded)))
+
+    @property
+    def ready(self) -> bool:
+        return self.loading.done() and not self.loading.exception()
+
+    def work(self, model: ModelRef, options: SearchOptions) -> TranslateWork:
+        return TranslateWork.model_validate({"model": model, "options": options, "precision": self.settings.precision})
+
+    def translating(self, work: TranslateWork, items: Sequence[Captioned]) -> Order[Captioned, Translation]:
+        options = work.options
+        breadth = max(options.beam, options.alternatives + 1, 4) / 4 * (1 if options.guidance == 1 else 2)
+        costs = [round((len(row.source) + limits.ROW_COST) * breadth) for row, _ in items]
+        held = self._held.get(work.model.model_dump_json())
+        return Order(_Translate(self.settings, work, held), items, costs)
+
+    def extracting(self, space: FeatureSpace, wanted: Mapping[str, str]) -> Order[tuple[str, str], Extracted]:
+        """``wanted`` gives each file's path by its digest."""
+        return Order(_Extract(self.settings, space), list(wanted.items()), [limits.PHOTO_COST] * len(wanted))
+
+    def _load(self, models: Sequence[ModelRef]) -> list[None]:
+        from PIL import Image
+
+        blank = io.BytesIO()
+        Image.new("RGB", (64, 64)).save(blank, "PNG")
+        for model in models:
+            self._held[model.model_dump_json()] = services.held_translator(self.settings, model)
+            if model.features and model.features.detector:
+                services.extract(self.settings, model.features, [blank.getvalue()])
+        return [None] * len(models)
+
+
+@dataclass(frozen=True)
+class _Translate:
+    settings: Settings
+    work: TranslateWork
+    held: services.HeldTranslator | None
+
+    def __call__(self, items: Sequence[Captioned]) -> list[Translation]:
+        rows, photos = [row for row, _ in items], [photo for _, photo in items]
+        if self.held:
+            return self.held(rows, photos, self.work.options)
+        return services.translate(self.settings, self.work, rows, photos)
+
+
+@dataclass(frozen=True)
+class _Extract:
+    settings: Settings
+    space: FeatureSpace
+
+    def __call__(self, files: Sequence[tuple[str, str]]) -> list[Extracted]:
+        extracted = intake.extract_wanted(dict(files), partial(services.extract, self.settings, self.space))
+        return [extracted[digest] for digest, _ in files]

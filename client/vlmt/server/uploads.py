@@ -1,0 +1,93 @@
+"""An uploaded caption file with its photos, as rows. Names are compared with each other, and never opened."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from vlmt.captions import Captions, open_captions
+from vlmt.server import limits
+from vlmt.server.body import Upload
+from vlmt.server.refusal import RefusalError
+from vlmt.server.shapes import JobRequest
+from vlmt_common.work import PhotoRef, Row
+
+
+def upload_id(name: str) -> str:
+    """A file's name, spelled as a caption's image cell is."""
+    return unicodedata.normalize("NFC", posixpath.normpath(name.strip().replace("\\", "/")))
+
+
+def with_extension(upload: Upload, stem: str) -> Path:
+    """Rename the server's copy, since readers go by the extension."""
+    extension = re.search(r"\.[A-Za-z0-9]{1,8}\Z", upload.name)
+    return upload.path.rename(upload.path.with_name(stem + (extension[0].lower() if extension else "")))
+
+
+def uploaded_captions(file: Upload, photos: Sequence[Upload], asked: JobRequest) -> Captions:
+    path = with_extension(file, "captions")
+    read = partial(
+        open_captions,
+        path,
+        encoding=asked.encoding,
+        source_column=asked.source_column,
+        image_column=asked.image_column,
+        confine=path.with_name("nothing"),  # no such folder, so that every photo comes back as a bare name
+    )
+    found = match_photos({row.photo.name for row in _bounded(read().rows) if row.photo}, photos)
+
+    def with_photo(row: Row) -> Row:
+        if row.photo and (upload := found.get(row.photo.name)):
+            return row.model_copy(update={"photo": PhotoRef(name=row.photo.name, path=str(upload.path))})
+        return row
+
+    captions = read()
+    return Captions(captions.layout, map(with_photo, captions.rows))
+
+
+def match_photos(names: Iterable[str], photos: Sequence[Upload]) -> dict[str, Upload]:
+    """The upload that each name means, where there is no doubt.
+
+    A browser sends a file without its folders, and a chosen folder with its own name in front. So either name may be
+    the end of the other.
+    """
+    whole: dict[str, list[Upload]] = defaultdict(list)
+    by_ending: dict[str, list[Upload]] = defaultdict(list)
+    for upload in photos:
+        image_id, *endings = _endings(upload_id(upload.name))
+        whole[image_id].append(upload)
+        for ending in endings:
+            by_ending[ending].append(upload)
+
+    found: dict[str, Upload] = {}
+    claims: dict[Upload, list[str]] = defaultdict(list)
+    for name in names:
+        if candidates := whole.get(name) or by_ending.get(name):
+            depth = min(upload_id(each.name).count("/") for each in candidates)
+            nearest = [each for each in candidates if upload_id(each.name).count("/") == depth]
+            # With several, "1.jpg" means "folder/1.jpg" and not "folder/old/1.jpg".
+            if len(nearest) == 1:
+                found[name] = nearest[0]
+                claims[nearest[0]].append(name)
+        elif len(shorter := next((whole[ending] for ending in _endings(name) if ending in whole), [])) == 1:
+            claims[shorter[0]].append(name)
+    # One "1.jpg" cannot be both "a/1.jpg" and "b/1.jpg".
+    return {claimants[0]: upload for upload, claimants in claims.items() if len(claimants) == 1} | found
+
+
+def _endings(name: str) -> list[str]:
+    """The name, and then each shorter path that it ends with, up to a sane depth."""
+    parts = name.split("/")
+    return [name, *("/".join(parts[start:]) for start in range(max(len(parts) - 16, 1), len(parts)))]
+
+
+def _bounded(rows: Iterable[Row]) -> Iterator[Row]:
+    for count, row in enumerate(rows, 1):
+        if count > limits.MAX_JOB_ROWS:
+            raise RefusalError(413, f"The file is over the limit of {limits.MAX_JOB_ROWS:,} rows: split it.")
+        yield row
