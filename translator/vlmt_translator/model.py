@@ -11,6 +11,7 @@ from vlmt_common.features import FeatureSpace
 from vlmt_common.record import Record
 from vlmt_translator.backbones.backbone import Backbone
 from vlmt_translator.batch import IGNORED, Batch, Example
+from vlmt_translator.loss import token_losses
 from vlmt_translator.network import Encoded
 from vlmt_translator.recipe import Visual
 from vlmt_translator.visual import VisualEmbedding, choose_regions
@@ -56,15 +57,13 @@ class VLTransformer(nn.Module):
                 slots = slots.masked_scatter(batch.is_region[..., None], regions)  # equation 9: E = [E_S; V]
         return self.network.encode(slots, real=batch.is_text | batch.is_region, placed=batch.is_text)
 
+    def states(self, batch: Batch) -> Tensor:
+        """The decoder's states [real target tokens, D], row after row. Padding is never projected onto the vocabulary."""
+        return self.network.decode(self.encode(batch), batch.inputs)[batch.labels != IGNORED]
+
     def logits(self, batch: Batch) -> Tensor:
-        """[real target tokens, V], row after row. Padding is never projected onto the vocabulary."""
-        states = self.network.decode(self.encode(batch), batch.inputs)
-        return self.network.logits(states[batch.labels != IGNORED])
+        return self.network.logits(self.states(batch))
 
     def forward(self, batch: Batch, label_smoothing: float = 0.0) -> Tensor:
         """The loss of each real target token."""
-        log_probabilities = self.logits(batch).log_softmax(-1)
-        loss = -log_probabilities.gather(1, batch.labels[batch.labels != IGNORED][:, None])[:, 0].float()
-        if label_smoothing:
-            loss = (1 - label_smoothing) * loss - label_smoothing * log_probabilities.mean(-1).float()
-        return loss
+        return token_losses(self.network, self.states(batch), batch.labels[batch.labels != IGNORED], label_smoothing)

@@ -16,7 +16,7 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.hardware import choose_device, choose_precision
 from vlmt_common.record import Record
 from vlmt_common.work import ModelRef, SearchOptions
-from vlmt_translator.batch import Example, by_tokens
+from vlmt_translator.batch import IGNORED, Example, by_tokens
 from vlmt_translator.decoding import Decoding, Guided, Stepper
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.packing import pack
@@ -73,11 +73,7 @@ class Translator:
         @torch.inference_mode()
         def run(examples: Sequence[Example]) -> list[float]:
             batch = self.model.batch([self._within_limits(example) for example in examples])
-            labels = batch.labels >= 0
-            losses = torch.nn.functional.cross_entropy(
-                self.model.logits(batch).float(), batch.labels[labels], reduction="none"
-            )
-            return [-each.mean().item() for each in losses.split(labels.sum(1).tolist())]
+            return [-each.mean().item() for each in self.model(batch).split((batch.labels != IGNORED).sum(1).tolist())]
 
         results = self._batched(run, self._examples(sentences, photos, targets), self._batch_tokens // 16)
         if failure := next((result for result in results if isinstance(result, str)), None):

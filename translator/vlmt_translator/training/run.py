@@ -13,7 +13,7 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 from vlmt_common.errors import VlmtError
-from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.hardware import choose_device
 from vlmt_common.settings import Settings
 from vlmt_common.store import store_for
 from vlmt_common.value import fingerprint
@@ -25,7 +25,7 @@ from vlmt_translator.training import warm_start
 from vlmt_translator.training.checkpoint import Checkpoint
 from vlmt_translator.training.corpus import Corpus, Item, Rows, data_fingerprint
 from vlmt_translator.training.team import Team, joined
-from vlmt_translator.training.trainer import Trainer, adapter_weights, add_adapter
+from vlmt_translator.training.trainer import Trainer, adapter_weights, add_adapter, training_precision
 from vlmt_translator.weights import load_weights, merge_adapter, save_weights
 
 OnProgress = Callable[[TrainProgress], None]
@@ -93,9 +93,7 @@ class _Run:
 
         steps = self._count_steps(corpus, visible)
         asked = self.work.precision if self.work.precision != "auto" else self.settings.precision
-        old_gpu = team.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-        precision = choose_precision(asked, team.device.type, ("float16",) if old_gpu else ("bfloat16", "float16"))
-        trainer = Trainer(model, recipe, steps, precision, team)
+        trainer = Trainer(model, recipe, steps, training_precision(asked, team.device, recipe), team)
         state = team.leaders(Checkpoint.load(self.checkpoint) if team.leads else Checkpoint())
         if state.step:
             trainer.restore(state.trainer)
