@@ -28,7 +28,7 @@ from vlmt_translator import catalog
 from vlmt_translator import service as translator
 from vlmt_translator.recipe import load_recipe
 
-DEADLINE = 400
+DEADLINE = 300
 SPACE = describe(DetectorSpec(size=32))
 INGEST = IngestWork(features=SPACE, precision="float32")
 VLMT = (sys.executable, "-m", "vlmt")
@@ -86,7 +86,12 @@ class Host:
         assert self.child.exit_code() is None, self.log.read_text()
 
     def processes(self):
-        return psutil.Process(self.child.pid).children(recursive=True)
+        """All that the command has started. Its own process group has only what ties it to this test."""
+        found = []
+        for process in psutil.Process(self.child.pid).children(recursive=True):
+            with suppress(ProcessLookupError):
+                found += [process] * (os.getpgid(process.pid) != self.child.pid)
+        return found
 
     def process(self, role):
         def find():
@@ -112,7 +117,9 @@ class Host:
 
     def run(self, *arguments, **options):
         command = [*self.prefix, *VLMT, *map(str, arguments)]
-        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=DEADLINE, **options)
+        return subprocess.run(
+            command, env=self.environment, capture_output=True, text=True, timeout=DEADLINE, **options
+        )
 
     def wait(self, job):
         return self.jobs.wait(job, timeout=DEADLINE)
@@ -144,10 +151,7 @@ class Host:
         """Every photo of ``photos(folder, ...)`` has the record that the detector gives it in this process."""
         store = store_for(self.settings, SPACE)
         for file in folder.glob("p*.png"):
-            record, expected = store.get(store.alias(file.name).digest), _records()[int(file.stem[-4:]) % _PICTURES]
-            # The kernels that torch picks depend on the size of a batch, and can move a last digit.
-            np.testing.assert_allclose(record.class_confidences, expected.class_confidences, atol=1e-4)
-            np.testing.assert_allclose(record.features.sum(0, "f4"), expected.features.sum(0, "f4"), 0.01, 0.01)
+            assert store.get(store.alias(file.name).digest) == expected_records()[int(file.stem[-4:]) % _PICTURES]
 
 
 @cache
@@ -158,7 +162,7 @@ def _picture(number):
 
 
 @cache
-def _records():
+def expected_records():
     settings = Settings(home=Path("unused"), precision="float32")
     return extractor.extract(settings, SPACE, [_picture(number) for number in range(_PICTURES)])
 
@@ -185,8 +189,8 @@ def pairs(count):
     return [row.model_copy(update={"target": "ein Hund sitzt"}) for row in sentences(count)]
 
 
-def translate_work(settings, model):
-    return TranslateWork(model=catalog.resolve(settings, str(model), "en", "de"), options=SearchOptions(beam=2))
+def translate_work(settings, model, beam=2):
+    return TranslateWork(model=catalog.resolve(settings, str(model), "en", "de"), options=SearchOptions(beam=beam))
 
 
 def train_work(settings, backbone, name, features=None, **recipe):

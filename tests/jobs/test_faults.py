@@ -29,6 +29,8 @@ def cluster(redis_installed, tmp_path_factory):
 @pytest.fixture
 def up(cluster):
     start = cluster.log.stat().st_size
+    if cluster.child.exit_code() is not None:  # the test before this one failed half way
+        cluster.start()
     yield cluster
     print(cluster.log.read_bytes()[start:].decode())
     for status in cluster.jobs.list():

@@ -96,13 +96,13 @@ def wait(job_id: str) -> None:
     Example:
       vlmt jobs wait 3f9c0a17be42
     """
-    from vlmt.cli.output import exit_code, follow
+    from vlmt.cli.output import follow
 
     home = _open()
     if not (status := home.status(job_id)).finished:
         status = follow(_connected(), job_id)
     click.echo(f"Job {job_id} {status.state}: {_counts(status)}. {status.error or ''}".rstrip(), err=True)
-    sys.exit(exit_code(status))
+    sys.exit(_exit_code(home, status))
 
 
 @jobs.command()
@@ -162,6 +162,18 @@ def prune(days: float) -> None:
     """
     for job_id in _open().prune(days * 24 * 3600):
         click.echo(job_id)
+
+
+def _exit_code(home: Jobs, status: JobStatus) -> int:
+    """The status alone does not tell of a training's warnings, or of rows that were translated despite an error."""
+    from vlmt.cli.output import exit_code
+
+    if status.state == "done" and status.kind == "train":
+        report = home.train_report(status.id)
+        return 1 if report.missing_photos or report.warnings else 0
+    if status.state == "done" and status.kind == "translate" and status.failed:
+        return 1 if any(each.score is not None for _, each in home.translations(status.id)) else 2
+    return exit_code(status)
 
 
 def _open() -> Jobs:

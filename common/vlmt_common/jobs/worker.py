@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from celery import signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from pydantic import ValidationError
 
 from vlmt_common.errors import VlmtError
@@ -98,6 +98,7 @@ def run_worker(tasks: dict[Stage, Task]) -> None:
     signals.worker_ready.connect(lambda **_: worker.heartbeat.start(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # which tells Celery to leave logging alone
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, and it advises an option we lack
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # a page at each lost connection
     # The solo pool never forks, which LMDB, OpenMP and CUDA all suffer from. The supervisor restarts it.
     celery_worker = app.Worker(
         hostname=name,

@@ -1,7 +1,7 @@
 """Python runs this in every worker that the tests start. It lets files in ``$FAULTS`` steer the real services.
 
 hold-extract, hold-translate   The worker touches ``held`` and waits inside its chunk for as long as the file exists.
-little-memory                  A batch of more than three asks torch for more memory than any machine has.
+little-memory                  A batch of more than one asks torch for more memory than any machine has.
 calls                          Written by the workers: a line for each call, with its number of items.
 
 A photo or a sentence that contains CRASH kills the process, as a bug in a decoder would.
@@ -30,7 +30,7 @@ def starve(kind, name):
         return
 
     def starved(self, batch, *args, **options):
-        if len(batch) > 3 and (FAULTS / "little-memory").exists():
+        if len(batch) > 1 and (FAULTS / "little-memory").exists():
             (FAULTS / "ran-out").touch()
             sys.modules["torch"].empty(1 << 60, dtype=sys.modules["torch"].uint8)
         return method(self, batch, *args, **options)
@@ -46,7 +46,9 @@ def steer_extractor():
 
     def steered(settings, space, images):
         before("extract", len(images), any(b"CRASH" in image for image in images))
-        starve(type(service.loaded_detector(settings, space)), "detect")
+        detector = service.loaded_detector(settings, space)
+        detector.batch_size = 8 if (FAULTS / "little-memory").exists() else 1  # on a CPU it would never batch
+        starve(type(detector), "detect")
         return extract(settings, space, images)
 
     service.extract = steered
