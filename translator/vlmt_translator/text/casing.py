@@ -6,23 +6,26 @@ The vocabulary is the dictionary: a word's usual spelling is the one that takes 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from vlmt_translator.text.alphabet import Alphabet
 
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)*")
 _CAPITALS = re.compile(r"(?<![\w'’])[A-Z]+(?:[-'’ ,]{1,2}[A-Z]+)*(?!\w)")
 _MINOR_WORDS = frozenset("a an and as at by for from in into of on or the to with".split())  # noqa: SIM905
+_AS_WRITTEN = frozenset({"I", "US", "LED"})  # the vocabulary would take these for other words
 _VOWEL = re.compile(r"[AEIOUY]|[^A-Z'’]")
 
 
 def ordinary_case(sentence: str, alphabet: Alphabet) -> str:
     if alphabet.lowercase:
         return sentence
-    if sentence.isupper() or is_title(sentence):
-        changed = _respelled(sentence, alphabet)
+    if sentence.isupper():
+        changed = _respelled(sentence, alphabet, str.isupper)
     else:
+        changed = _respelled(sentence, alphabet, _is_capitalised) if is_title(sentence) else sentence
         changed = _CAPITALS.sub(
-            lambda run: _respelled(run[0], alphabet) if _is_shouted(run[0], alphabet) else run[0], sentence
+            lambda run: _respelled(run[0], alphabet, str.isupper) if _is_shouted(run[0], alphabet) else run[0], changed
         )
     first = _WORD.search(sentence)
     if first and first.start() <= 1 and first[0][0].isupper():
@@ -42,14 +45,20 @@ def _is_shouted(run: str, alphabet: Alphabet) -> bool:
     return any(len(word) > 2 and count(word.lower()) == 1 < count(word) for word in _WORD.findall(run))
 
 
-def _respelled(text: str, alphabet: Alphabet) -> str:
+def _is_capitalised(word: str) -> bool:
+    return word == word.capitalize()
+
+
+def _respelled(text: str, alphabet: Alphabet, chosen: Callable[[str], bool]) -> str:
     def usual(match: re.Match[str]) -> str:
         word = match[0]
-        if word.islower() or word == "I" or (word.isupper() and not _VOWEL.search(word)):
+        if not chosen(word) or word in _AS_WRITTEN or (word.isupper() and not _VOWEL.search(word)):
             return word
         if len(word) == 1:
             return "a" if word == "A" and text[match.end() : match.end() + 1] == " " else word
-        readable = [each for each in (word.lower(), word.capitalize(), word) if not alphabet.unreadable(each)]
-        return min(readable or [word], key=alphabet.count_tokens)
+        spellings = [word.lower(), word.capitalize()]
+        if word.isupper() and (len(word) <= 4 or alphabet.count_tokens(word) == 1):  # it may be an acronym
+            spellings.append(word)
+        return min([each for each in spellings if not alphabet.unreadable(each)] or [word], key=alphabet.count_tokens)
 
     return _WORD.sub(usual, text)

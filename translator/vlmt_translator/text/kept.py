@@ -61,7 +61,7 @@ _MARKUP = re.compile(
       | (?:\b[a-z]:\\|(?<!\S)(?:\\\\|[~.]?/(?=[\w.-]+/))) [\w.\\/-]*[\w/\\] )
     | (?P<ORNAMENT>
         </?[a-z][\w:.-]*{_ATTRIBUTES}> | <\|\w+\|> | <![^<>]*> | &\#?\w{{1,30}}; | (?<!\w):[a-z_]+:(?!\w)
-      | \[/?(?:[biu]|url|cls|sep|pad|unk|mask|inst)\] | \]\([^\s()\[\]]+\) )""",
+      | \[/?(?:[biu]|url|cls|sep|pad|unk|mask|inst)\] | \]\([^\s()\[\]]+\) | [0-9\#*]\ufe0f?\u20e3 )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _LATIN = "0-9A-Za-z_À-ÖØ-öø-ɏ"
@@ -69,7 +69,8 @@ _TOKEN = re.compile(rf"(?:(?<!\w)[#@](?=[A-Za-z]))?[{_LATIN}]+(?:[-./:+&=?][{_LA
 _CODE = re.compile(
     r"""^[#@] | [^_]_+[^_] | [a-z][A-Z] | ^\w{60}
     | [A-Za-z]\d | [A-Z]-\d | \d(?!(?:ST|ND|RD|TH|AM|PM|S)\b)[A-Z] | \d-[A-Z]{1,2}\b | \d-\d+-\d
-    | \.(?i:com|org|net|edu|gov|io|de|fr|uk|eu|info|jpe?g|png|gif|heic|webp|pdf|txt|csv|xlsx?|docx?|html?|js|py|zip)\b""",
+    | \.(?i:com|org|net|edu|gov|io|de|fr|uk|eu|info)\b
+    | \.(?i:jpe?g|png|gif|heic|webp|pdf|txt|csv|xlsx?|docx?|html?|js|py|zip)\b""",
     re.VERBOSE,
 )
 _SYMBOL = re.compile(r"[*|=+_@\[\]<>{}~^`\\]|[^\w\s!-~]")
@@ -92,7 +93,7 @@ def mark(text: str, alphabet: Alphabet, glossary: Glossary) -> tuple[str, dict[s
 
 
 def unmarked(text: str, kept: Mapping[str, Kept]) -> str:
-    return MARK.sub(lambda sign: kept[sign[0]].text, text).replace(HIDDEN_WORD, MASK)
+    return MARK.sub(lambda sign: kept[sign[0]].text, text.replace(HIDDEN_WORD, MASK))
 
 
 def _markup(text: str) -> Iterator[_Span]:

@@ -17,7 +17,7 @@ from vlmt_translator.text.placeholders import FORMS, Draft
 from vlmt_translator.text.sentences import Stretch, between_marks, halves, sentences
 
 _ATTEMPTS = 3
-_PLAIN = re.compile(r"[A-Za-z][a-z]*(?:(?:,? |[-'])[A-Za-z][a-z]{0,30})*[.!?]?")
+_PLAIN = re.compile(r"[A-Za-z][a-z]{0,30}(?:(?:,? |[-'])[A-Za-z][a-z]{0,30})*[.!?]?")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 

@@ -37,7 +37,7 @@ _END = re.compile(
 )
 _WORD_BEFORE = re.compile(rf"(?P<number>[{WORDS}] ?)?(?<![^\W_])(?<!['’])(?P<word>[^\W\d_]+(?:\.[^\W\d_]{{1,2}})*)$")
 _WORDING = re.compile(rf"[^\W\d_]|{HIDDEN_WORD}")
-_LEAD = re.compile(rf"(?:[\s{ORNAMENTS},;:.!?…/)]|[-–—#]+\s|[{WORDS}]\)\s)*")
+_LEAD = re.compile(rf"(?:[\s{ORNAMENTS},;:.!?…/)]|[-–—]+\s|#+\s(?![{WORDS}])|[{WORDS}]\)\s)*")
 _TRAIL = re.compile(rf"[\s{ORNAMENTS}]*")
 _LOOSE_TRAIL = re.compile(rf"[\s{ORNAMENTS},;:(/–—-]*")
 # Where a sentence may be cut, best first.

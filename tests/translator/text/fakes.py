@@ -1,0 +1,61 @@
+"""A tokeniser that reads ASCII as T5 does, and models whose faults are known."""
+
+import re
+import unicodedata
+
+from vlmt_translator.text.alphabet import Alphabet
+from vlmt_translator.text.glossary import Glossary
+from vlmt_translator.text.passes import TextTranslator, Version
+
+UNKNOWN = 0
+WHOLE_WORDS = {"dog", "runs", "on", "the", "beach", "red", "bag", "with", "stop", "here", "London", "USA", "NASA"}
+
+
+class Tokeniser:
+    """A token a character, but for a few whole words."""
+
+    def encode_source(self, text):
+        if text in WHOLE_WORDS:
+            return [1]
+        known = [each.isascii() or each in "éäöüß’“”€°не" for each in unicodedata.normalize("NFKC", text)]
+        pairs = zip(unicodedata.normalize("NFKC", text), known, strict=True)
+        return [ord(each) if ok and each not in "{}<~^\\`" else UNKNOWN for each, ok in pairs]
+
+    def source_pieces(self, tokens):
+        return [chr(token) for token in tokens]
+
+
+class Model:
+    """Translates by ``rewrite``, which gives a text or several, best first, and remembers what it was asked."""
+
+    def __init__(self, rewrite=lambda sentence: sentence, glossary=(), lowercase=False, tokens=200, versions=1):
+        self.rewrite, self.seen, self.photos = rewrite, [], []
+        alphabet = Alphabet(Tokeniser(), UNKNOWN, lowercase)
+        self.texts = TextTranslator(self._search, alphabet, Glossary(dict(glossary).items()), tokens, versions)
+
+    def _search(self, sentences, photos, whole_beam):
+        self.seen += sentences
+        self.photos += photos
+        found = [self.rewrite(sentence) for sentence in sentences]
+        found = [each if isinstance(each, list) else [each] for each in found]
+        return [
+            [each if isinstance(each, Version) else Version(each, -1.0 - rank) for rank, each in enumerate(texts)]
+            for texts in found
+        ]
+
+    def versions(self, text, photo=None):
+        return self.texts.translate([text], [photo])[0]
+
+    def __call__(self, text):
+        return self.versions(text)[0].text
+
+
+def seen(text, **settings):
+    model = Model(**settings)
+    model(text)
+    return model.seen
+
+
+def words_only(sentence):
+    """The worst of models: it drops every placeholder, number and symbol."""
+    return " ".join(re.findall(r"\b[A-Za-z]+\b", sentence)) or "nichts"
