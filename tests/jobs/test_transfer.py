@@ -47,9 +47,18 @@ def test_a_socket_may_be_written_as_either_library_does(url):
 
 @pytest.mark.parametrize(
     "url",
-    ["s3cret", "amqp://:s3cret@h", "redis://:s3cret/x@h", "redis://:1/s3cret@h", "redis://:1#s3cret@h"]
-    + ["redis://h?password=s3cret", "redis://:s3cret@h/one", "redis://:s3cret@h?ssl_ca_certs=ca", "redis://[s3cret"],
-)  # fmt: skip
+    [
+        "s3cret",
+        "amqp://:s3cret@h",
+        "redis://:s3cret/x@h",
+        "redis://:1/s3cret@h",
+        "redis://:1#s3cret@h",
+        "redis://h?password=s3cret",
+        "redis://:s3cret@h/one",
+        "redis://:s3cret@h?ssl_ca_certs=ca",
+        "redis://[s3cret",
+    ],
+)
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(VlmtError, match="not understood") as caught:
         Address.parse(url)
