@@ -20,7 +20,7 @@ class Visual(Value):
     """Which regions a model sees and how they are embedded. Fixed for the model's life."""
 
     min_confidence: Share = 0.5
-    max_regions: Count = 5  # the largest of the confident ones
+    max_regions: Count = 4  # the largest of the confident ones
     scene: bool = True  # one more region, which sums up the others by their size
     label_maps: bool = False  # a linear map after each label embedding, as in the paper; it adds no power
     warm_start: bool = True  # start from the words that go with each label and feature, not at random
@@ -32,7 +32,7 @@ class Masking(Value):
     text_probability: Share = 0.5  # that a sample's masked modality is the text; otherwise it is the regions
     token_share: Share = 0.0
     region_share: Share = 0.0
-    hide_sentences: Share = 0.7  # of those that have a photo
+    hide_sentences: Share = 0.9  # of those that have a photo
     hide_visible: Share = 0.5  # of their words that photos predict, or that name a class or an attribute
     hide_other: Share = 0.03
 
@@ -60,8 +60,8 @@ class Recipe(Value):
     lora: Lora | None = Lora()  # None fine-tunes every weight
     visual: Visual = Visual()
     masking: Masking = Masking()
-    photo_repeats: Count = 1  # times an epoch that a row with a photo is used, masked afresh
-    photo_dropout: Share = 0.1
+    photo_repeats: Count = 3  # times an epoch that a row with a photo is used, masked afresh
+    photo_dropout: Share = 0.05
     validations: Count = 4  # evenly spaced over the run
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
 
@@ -80,6 +80,7 @@ PAPER = Recipe(
     lora=None,
     visual=Visual(max_regions=100, scene=False, label_maps=True, warm_start=False),
     masking=Masking(token_share=0.15, region_share=0.15, hide_sentences=0),
+    photo_repeats=1,
     photo_dropout=0,
     validations=10,
 )

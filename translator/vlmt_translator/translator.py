@@ -56,7 +56,7 @@ class Translator:
     def load(cls, ref: ModelRef, device: str = "auto", precision: str = "auto") -> Translator:
         device = choose_device(device, torch.cuda.device_count())
         # T5's activations overflow float16, and every GPU that torch supports can at least emulate bfloat16.
-        return cls(load_weights(ref), device, choose_precision(precision, device, ("bfloat16",)))
+        return cls(load_weights(ref), device, choose_precision(precision, device, ("int8", "bfloat16")))
 
     def translate(
         self, sentences: Sequence[str], photos: Sequence[Record | None], options: SearchOptions
