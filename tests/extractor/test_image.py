@@ -112,6 +112,12 @@ def test_transparency_is_laid_on_white(form, name):
     assert np.abs(found - (stored[..., :3] * alpha + 255 * (1 - alpha))).max() <= 1
 
 
+def test_an_avifs_own_rotation_is_applied(form):
+    found = pixels(form("rot1mir0.avif"))
+    assert found.shape == (427, 640, 3)
+    assert found[:50, :, 2].mean() > 2 * found[-50:, :, 2].mean()  # blue sky above a field
+
+
 def test_a_sixteen_bit_ramp_stays_a_ramp(form):
     assert np.abs(pixels(form("L_16__128x128.png"))[:, 0, 0] - np.linspace(255, 0, 128)).max() < 3
 

@@ -12,7 +12,6 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -29,9 +28,7 @@ _RESULTS = ("translation", "score", "alternatives", "flags", "error")
 _SHEET_CELL_CHARACTERS = 32_767
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _HARMLESS = re.compile(r"\s*[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?\s*")  # a signed number, or a dash for "none"
-_LINE_BREAKS = {
-    code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)
-}  # legal in JSON, yet some readers split there
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # legal in JSON, yet some readers split there
 
 
 def check_output(layout: Layout, output: Path | None, source: Path | None = None) -> None:
@@ -129,6 +126,10 @@ def _plain_line(cells: Cells) -> str:
     return re.sub(r"\r?\n", " ", line)
 
 
+def _json_line(cells: Cells) -> str:
+    return _LINE_BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(cells, ensure_ascii=False))
+
+
 def _write_lines(file: IO[bytes], lines: Iterable[str]) -> None:
     for line in lines:
         file.write(f"{line}\n".encode(errors="replace"))
@@ -140,7 +141,7 @@ def _write_table(
 ) -> None:
     """``first`` and ``last`` order the columns; only those that some row has are written."""
     if kind == "jsonl":
-        _write_lines(file, (json.dumps(row, ensure_ascii=False).translate(_LINE_BREAKS) for row in rows))
+        _write_lines(file, map(_json_line, rows))
         return
     # The header depends on every row, so the rows wait on disk until it is known.
     with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
@@ -161,7 +162,8 @@ def _write_table(
         else:
             text = io.TextIOWrapper(file, "utf-8-sig" if layout.byte_order_mark else "utf-8", "replace", newline="")
             writer = csv.writer(text, delimiter="\t" if kind == "tsv" else layout.delimiter)
-            writer.writerows([_inert(value) for value in row] for row in chain([columns], values))
+            writer.writerow(map(_inert, columns))
+            writer.writerows(map(_inert, row) for row in values)
             text.detach()
 
 

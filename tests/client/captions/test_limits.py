@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 import zipfile
@@ -22,9 +23,9 @@ COPY = """
 
 @pytest.mark.parametrize(("name", "start"), [("a.txt", "ok"), ("a.csv", "source\nok"), ("a.jsonl", '{"source": "ok"}')])
 def test_a_line_larger_than_memory_is_one_failed_row(tmp_path, name, start):
-    (tmp_path / name).write_text(f"{start}\n{'a' * (100 << 20)}\n{start}\n")
-    assert run_capped(IMPORTS, COPY, tmp_path / name, tmp_path / "out.jsonl", megabytes=50) == "1 failed"
-    assert "1,000,000" in run_capped(IMPORTS, "read_lines(sys.argv[1])", tmp_path / name, megabytes=50)
+    (tmp_path / name).write_text(f"{start}\n{'a' * (40 << 20)}\n{start}\n")
+    assert run_capped(IMPORTS, COPY, tmp_path / name, tmp_path / "out.jsonl", megabytes=30) == "1 failed"
+    assert "1,000,000" in run_capped(IMPORTS, "read_lines(sys.argv[1])", tmp_path / name, megabytes=30)
     (tmp_path / name).unlink()
 
 
@@ -38,8 +39,8 @@ def test_a_workbook_that_unpacks_too_far_is_refused_unread(tmp_path):
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "xlsx"])
 def test_a_table_larger_than_memory_streams_through(tmp_path, kind):
     source, output = tmp_path / f"a.{kind}", tmp_path / f"b.{kind}"
-    write_captions(source, ({"source": " ".join(map(str, range(row, row + 1500)))} for row in range(6000)))  # 48 MB
-    assert run_capped(IMPORTS, COPY, source, output, megabytes=30) == "0 failed"
+    write_captions(source, ({"source": random.Random(row).randbytes(2000).hex()} for row in range(8000)))  # 32 MB
+    assert run_capped(IMPORTS, COPY, source, output, megabytes=20) == "0 failed"
     source.unlink()
     output.unlink()
 

@@ -48,7 +48,8 @@ def test_confinement_never_looks_outside(tmp_path, monkeypatch):
         monkeypatch.setattr(os, call, lambda path, real=real, **more: looked.append(str(path)) or real(path, **more))
     rows = list(open_captions(upload / "a.csv", confine=upload).rows)
     assert [row.photo.path for row in rows] == [inside] + [None] * 5
-    assert inside in looked and not [path for path in looked if "secret" in path or "upload-2" in path]
+    assert inside in looked
+    assert not [path for path in looked if "/secret" in path or "/upload-2" in path]
 
 
 def test_a_confined_files_messages_hide_its_folder(tmp_path):
