@@ -1,4 +1,4 @@
-"""Making a network quick: its linear maps narrowed to the chosen number format, and for inference fused."""
+"""Making a network quick for inference: its linear maps fused, and narrowed to the chosen number format."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vlmt_translator.int8 import Int8Linear, Int8Matrix
+from vlmt_translator.int8 import Int8Linear
 from vlmt_translator.layers import Fan
 from vlmt_translator.network import Network
 
@@ -52,17 +52,3 @@ def pack(network: Network, precision: str) -> None:
                 visit(child)
 
     visit(network.requires_grad_(False))
-
-
-def narrow_frozen(network: Network, precision: str, dtype: torch.dtype) -> None:
-    """Convert the maps that training leaves frozen once, and not at every step."""
-    for parent in list(network.modules()):
-        for name, layer in list(parent.named_children()):
-            if not isinstance(layer, nn.Linear) or layer.weight.requires_grad:
-                continue
-            if precision == "int8":
-                # The gradient of the logits has a long tail of small values, which 8 bits would round away.
-                back = layer.weight.to(dtype) if layer is network.output else Int8Matrix(layer.weight.T)
-                setattr(parent, name, Int8Linear(layer.weight, layer.bias, back))
-            else:  # a new parameter leaves a tied embedding as it is
-                layer.weight = nn.Parameter(layer.weight.to(dtype), requires_grad=False)

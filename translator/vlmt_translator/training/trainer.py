@@ -16,7 +16,6 @@ from vlmt_common.hardware import choose_precision
 from vlmt_translator.batch import Example
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.network import Network
-from vlmt_translator.packing import narrow_frozen
 from vlmt_translator.recipe import Lora, Recipe
 from vlmt_translator.training.team import Team
 
@@ -50,22 +49,22 @@ def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
     return (steps - step + 1) / (steps - warmup + 1)
 
 
-def training_precision(asked: str, device: torch.device, recipe: Recipe) -> str:
+def training_precision(asked: str, device: torch.device) -> str:
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-    offered = ["float16"] if old_gpu else ["bfloat16", "float16"]
-    return choose_precision(asked, device.type, ["int8", *offered] if recipe.lora else offered)
+    return choose_precision(asked, device.type, ["float16"] if old_gpu else ["bfloat16", "float16"])
 
 
 class Trainer:
     def __init__(self, model: VLTransformer, recipe: Recipe, steps: int, precision: str, team: Team) -> None:
         self._model, self._recipe, self._steps, self._team = model.to(team.device), recipe, steps, team
-        # int8 is for the frozen maps. What learns is computed in the best floating-point format.
-        dtype = getattr(torch, choose_precision("auto", "cpu", ("bfloat16",)) if precision == "int8" else precision)
+        dtype = getattr(torch, precision)
         self._autocast = torch.autocast(team.device.type, dtype) if dtype != torch.float32 else nullcontext()
-        narrow_frozen(model.network, precision, dtype)
         for module in model.modules():
             if isinstance(module, nn.Dropout):
                 module.p = recipe.dropout
+            elif isinstance(module, nn.Linear) and not module.weight.requires_grad:
+                # Cast once, not at every step. A new parameter leaves a tied embedding as it is.
+                module.weight = nn.Parameter(module.weight.to(dtype), requires_grad=False)
         self._trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
         groups: dict[float, list[Tensor]] = {}
         for name, each in self._trained.items():
