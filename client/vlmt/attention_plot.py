@@ -76,9 +76,9 @@ def _draw_photo(axes: Axes, pixels: np.ndarray, regions: Sequence[Region]) -> No
 def _draw_attention(grid: Axes, shares: Axes, found: Explanation) -> None:
     weights, words, named = np.array(found.weights), len(found.source), _named(found.regions)
     cells = grid.imshow(weights, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
-    names = [*map(_piece, found.source), *(name for name, _ in named)]
+    names = [*_pieces(found.source), *(name for name, _ in named)]
     grid.set_xticks(range(len(names)), names, rotation=55, ha="right", rotation_mode="anchor")
-    grid.set_yticks(range(len(weights)), [_piece(piece) for piece in found.target])
+    grid.set_yticks(range(len(weights)), _pieces(found.target))
     for label, (_, colour) in zip(grid.get_xticklabels()[words:], named, strict=True):
         label.set_color(colour)
     for label in grid.get_xticklabels()[:words]:
@@ -88,19 +88,23 @@ def _draw_attention(grid: Axes, shares: Axes, found: Explanation) -> None:
     grid.set_title(f"{found.region_share:.1%} of the attention went to regions", fontsize=10)
     grid.tick_params(length=0)
 
-    bars = shares.barh(range(len(weights)), weights[:, words:].sum(1), color="#2171b5")
+    shares.barh(range(len(weights)), 1, color="#eeeeee")
+    bars = shares.barh(range(len(weights)), weights[:, words:].sum(1), color="#6baed6")
     shares.bar_label(bars, fmt="{:.0%}", padding=2, fontsize=8)
     shares.set(xlim=(0, 1), xticks=[])
-    shares.set_title("by piece", fontsize=10, loc="left")
+    shares.set_title("to regions", fontsize=10)
     shares.tick_params(length=0)
-    shares.spines[["top", "right", "bottom"]].set_visible(False)
+    shares.spines[:].set_visible(False)
     scale = shares.figure.colorbar(cells, ax=shares, format=PercentFormatter(1, 0), fraction=0.2, aspect=25)
     scale.set_label("attention, mean of layers and heads", fontsize=9)
 
 
-def _piece(piece: str) -> str:
+def _pieces(pieces: Sequence[str]) -> list[str]:
     """A dot marks a piece that goes on with a word."""
-    return _printable(piece.strip() or "␣") if piece.startswith(" ") or not piece[:1].isalnum() else f"·{piece}"
+    return [
+        _printable("·" * (piece[:1].isalnum() and before != " ") + (piece.strip() or "␣"))
+        for before, piece in zip([" ", *pieces], pieces, strict=False)
+    ]
 
 
 def _printable(text: str) -> str:

@@ -13,7 +13,7 @@ from vlmt_common.record import Record
 from vlmt_common.settings import Settings
 from vlmt_common.store import store_for
 from vlmt_common.value import Value
-from vlmt_common.work import Flag, ModelRef, PhotoRef, Row, SearchOptions, TranslateWork
+from vlmt_common.work import Flag, ModelRef, PhotoRef, Row, SearchOptions
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
 SCENE = "scene"
@@ -41,12 +41,14 @@ def explain(
         raise VlmtError("The text has no words to translate: give a sentence.")
     if len(text) > MAX_CHARACTERS:
         raise VlmtError(f"The text is over the limit of {MAX_CHARACTERS} characters to explain: give one sentence.")
-    work = TranslateWork(model=model, options=options)
-    [translation] = services.translate(settings, work, [Row(source=text)], [record])
-    if translation.error:
-        raise VlmtError(translation.error)
+    # Straight to the model, with no splitting or placeholders, so that the attention is that of this very search.
     translator = services.translator(settings, model)
-    attention = translator.attention(text, record, translation.text)
+    [candidates] = translator.translate([text], [record], options)
+    if isinstance(candidates, str):
+        raise VlmtError(f"The text could not be translated: {candidates}")
+    best = candidates[0]
+    attention = translator.attention(text, record, best.text)
+    flags: dict[Flag, bool] = {"photo_ignored": bool(record) and not model.features, "truncated": best.truncated}
 
     regions = describe_regions(attention.regions, model.features) if attention.regions and model.features else []
     if regions and translator.model.config.scene:
@@ -54,8 +56,8 @@ def explain(
     [hidden] = translator.tokeniser.source_pieces([translator.model.backbone.conventions.mask])
     return Explanation(
         text=text,
-        translation=translation.text,
-        flags=translation.flags,
+        translation=best.text,
+        flags=tuple(flag for flag, applies in flags.items() if applies),
         source=[f" {MASK}" if piece == hidden and MASK in text.lower() else piece for piece in attention.source],
         target=attention.target,
         regions=regions,
