@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+
+import vlmt
+from tests.client.server.harness import CAT, MASKED, PAIRS, WOMAN, photo, serving
+from tests.tiny import tiny_t5
+
+RECIPE = {
+    "lora": None,
+    "learning_rate": 0.01,
+    "warmup_steps": 10,
+    "epochs": 150,
+    "validations": 1,
+    "photo_dropout": 0,
+    "masking": {"hide_sentences": 0},
+}
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A home with a tiny model, 'seeing', that tells a cat from a woman by the real detector's features."""
+    folder = tmp_path_factory.mktemp("trained")
+    captions = [vlmt.Caption(source, None, target) for source, target in PAIRS.items()]
+    captions.append(vlmt.Caption(MASKED, None, "ein Mann sitzt hier"))
+    for name, target in (("chelsea", CAT), ("astronaut", WOMAN)):
+        (path := folder / f"{name}.jpg").write_bytes(photo(name))
+        captions += [vlmt.Caption(MASKED, path, target), *(vlmt.Caption(s, path, t) for s, t in PAIRS.items())]
+    client = vlmt.Client(folder / "home", precision="float32")
+    start = {"to": "de", "backbone": tiny_t5(folder / "t5"), "overrides": RECIPE, "licence": "For <b>tests</b> only."}
+    client.train(captions, captions, "seeing", **start)
+    return folder
+
+
+@pytest.fixture
+def home(trained, settings):
+    """The test's own home, with that model."""
+    shutil.copytree(trained / "home/models", settings.models)
+    return settings.home
+
+
+@pytest.fixture(scope="session")
+def server(trained, tmp_path_factory):
+    """'seeing' for German, a bare backbone for French, and 'spare' in the catalog."""
+    home = tmp_path_factory.mktemp("served")
+    for name in ("seeing", "spare"):
+        shutil.copytree(trained / "home/models/seeing", home / "models" / name)
+    with serving(home, "--model", "seeing", "--model", trained / "t5", "--to", "fr") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def keyed(trained):
+    with serving(trained / "home", "--model", "seeing", VLMT_API_KEY="s3cret") as running:
+        yield running

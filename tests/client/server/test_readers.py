@@ -1,0 +1,86 @@
+import asyncio
+import tempfile
+from pathlib import Path
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from starlette.requests import Request
+
+from vlmt.server.body import Upload, read_body
+from vlmt.server.markup import Markup
+from vlmt.server.uploads import match_photos
+from vlmt_common.errors import VlmtError
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ('<a title="a > b">dog</a>  and\n cat ', '<a title="a > b">DOG</a>  AND CAT '),
+        ("fish &amp; chips &lt;b&gt;", "FISH &amp; CHIPS &lt;B&gt;"),
+        ("a < b<!-- note --> c", "A &lt; B<!-- note --> C"),
+        ("<script>if (a<b) x()</script>\r\ndog", "<script>if (a<b) x()</script>\r\nDOG"),
+        (
+            '<i translate="no">a<i>b</i>c</i>d<img translate="no">e',
+            '<i translate="no">a<i>b</i>c</i>D<img translate="no">E',
+        ),
+        ("<!DOCTYPE html><p>&nbsp;12<br/>dog", "<!DOCTYPE html><p>&nbsp;12<br/>DOG"),
+    ],
+)
+def test_only_the_text_of_html_changes(source, expected):
+    markup = Markup(source)
+    assert markup.filled([text.upper() for text in markup.texts]) == expected
+
+
+@given(st.lists(st.sampled_from([*"<>/!?[]-&#;='\" \n\ra1é", "<p>", "</p>", "<code>", "<!--", "<![", "&amp;"])))
+def test_any_html_is_read_or_refused_and_a_translation_adds_no_tag(pieces):
+    source = "".join(pieces)
+    try:
+        markup = Markup(source)
+    except VlmtError as error:
+        assert "format=text" in str(error)
+    else:
+        assert "<u>" not in markup.filled(["<u>"] * len(markup.texts))
+
+
+@pytest.mark.parametrize(
+    ("cells", "uploads", "expected"),
+    [
+        (["a/1.jpg", "b/1.jpg"], ["all/b/1.jpg", "all/a/1.jpg"], ["all/a/1.jpg", "all/b/1.jpg"]),
+        (["C:/Users/x/1.jpg", "../2.jpg"], ["1.jpg", "2.jpg"], ["1.jpg", "2.jpg"]),
+        (["caf\u00e9.jpg"], ["cafe\u0301.jpg"], ["cafe\u0301.jpg"]),
+        (["1.jpg"], ["all/old/1.jpg", "all/1.jpg"], ["all/1.jpg"]),
+        (["11.jpg"], ["1.jpg"], [None]),
+        (["a/1.jpg"], ["b/1.jpg"], [None]),
+        (["a/1.jpg", "b/1.jpg"], ["1.jpg"], [None, None]),
+        (["1.jpg", "b/1.jpg"], ["1.jpg"], ["1.jpg", None]),
+        (["1.jpg"], ["a/1.jpg", "b/1.jpg"], [None]),
+        (["1.jpg"], ["1.jpg", "1.jpg"], [None]),
+    ],
+)
+def test_a_cell_gets_an_upload_only_where_there_is_no_doubt(cells, uploads, expected):
+    found = match_photos(cells, [Upload("photos", name, Path(str(place))) for place, name in enumerate(uploads)])
+    assert [found[cell].name if cell in found else None for cell in cells] == expected
+
+
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\r")),
+    st.lists(st.binary(), min_size=1, max_size=3),
+    st.integers(17, 300),
+)
+def test_multipart_is_read_the_same_however_it_is_cut_up(text, contents, size):
+    files = [("photos", (f"ä {place}.jpg", content)) for place, content in enumerate(contents)]
+    sent = httpx.Request("POST", "http://localhost", data={"q": text}, files=files)
+    data = sent.read()
+    chunks = [data[start : start + size] for start in range(0, len(data), size)]
+
+    async def receive():
+        return {"type": "http.request", "body": chunks.pop(0), "more_body": bool(chunks)}
+
+    headers = [(name.lower(), value) for name, value in sent.headers.raw]
+    request = Request({"type": "http", "headers": headers, "query_string": b""}, receive)
+    with tempfile.TemporaryDirectory() as folder:
+        body = asyncio.run(read_body(request, Path(folder), 1 << 20, 100))
+        assert body.fields == {"q": text}
+        assert [(each.field, (each.name, each.path.read_bytes())) for each in body.uploads] == files
