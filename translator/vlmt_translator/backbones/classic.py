@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from vlmt_common.errors import VlmtError
-from vlmt_translator.layers import ACTIVATIONS, Architecture
+from vlmt_translator.backbones.checks import check_activation, check_complete
+from vlmt_translator.layers import Architecture
 from vlmt_translator.network import Network
 
 STACKS = ("encoder", "decoder")
@@ -54,8 +55,7 @@ def tie_tables(weights: dict[str, Tensor], shared: Tensor | None = None) -> None
 
 def network(model: str, weights: Mapping[str, Tensor], architecture: Architecture, depths: tuple[int, int]) -> Network:
     """Every weight must find its place, and every place its weight."""
-    if architecture.activation not in ACTIVATIONS:
-        raise VlmtError(f"{model} uses the activation '{architecture.activation}', which vlmt lacks: choose another.")
+    check_activation(model, architecture)
     names = dict(zip(TABLES, ("encoder.embedding.weight", "decoder.embedding.weight", "output.weight"), strict=True))
     optional = {"decoder.output_projection.bias": "output.bias"}
     for stack, layer, depth in zip(STACKS, (_ENCODER_LAYER, _DECODER_LAYER), depths, strict=True):
@@ -63,8 +63,7 @@ def network(model: str, weights: Mapping[str, Tensor], architecture: Architectur
             optional |= {f"{stack}.{theirs}.{kind}": f"{stack}.{ours}.{kind}" for theirs, ours in _OPTIONAL.items()}
             for place in (f"{stack}.layers.{n}" for n in range(depth)):
                 names |= {f"{place}.{theirs}.{kind}": f"{place}.{ours}.{kind}" for theirs, ours in layer.items()}
-    if missing := sorted(names.keys() - weights.keys()):
-        raise VlmtError(f"{model} lacks {len(missing)} weights, such as {missing[0]}: copy the model again.")
+    check_complete(model, weights, names)
     names |= optional
     if extra := sorted(name for name in weights if name not in names and not _BOOKKEEPING.fullmatch(name)):
         raise VlmtError(
@@ -76,13 +75,3 @@ def network(model: str, weights: Mapping[str, Tensor], architecture: Architectur
     for name, table in zip(TABLES, tables, strict=True):  # many files hold a copy of a tied table under each name
         renamed[names[name]] = next(each for each in tables if each is table or each.equal(table))
     return Network(architecture, renamed)
-
-
-def check_vocabularies(model: str, network: Network, source: int, target: int) -> None:
-    """Another model's vocabulary would translate into nonsense without a word of warning."""
-    for side, size, stack in (("source", source, network.encoder), ("target", target, network.decoder)):
-        if size != len(stack.embedding):
-            raise VlmtError(
-                f"{model} has weights for {len(stack.embedding)} {side} tokens, but its vocabulary lists {size}: "
-                "use the vocabulary files that it was trained with."
-            )

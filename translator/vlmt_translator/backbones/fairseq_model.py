@@ -167,7 +167,7 @@ def _network(name: str, checkpoint: Checkpoint, source: Any, target: Any) -> Net
     from fairseq.models import ARCH_CONFIG_REGISTRY, ARCH_MODEL_REGISTRY
     from fairseq.models.transformer import TransformerModel
 
-    from vlmt_translator.backbones import classic
+    from vlmt_translator.backbones import checks, classic
     from vlmt_translator.layers import Architecture
 
     kind = checkpoint.settings["arch"]
@@ -188,6 +188,7 @@ def _network(name: str, checkpoint: Checkpoint, source: Any, target: Any) -> Net
     except (ValueError, RuntimeError, AssertionError, TypeError) as error:
         raise VlmtError(f"{name} does not fit its settings or dictionaries ({error}): copy the model again.") from error
     model.upgrade_state_dict(weights)
+    checks.check_complete(name, weights, model.state_dict())
 
     count = min(model.max_positions())
     for stack in classic.STACKS:
@@ -207,5 +208,5 @@ def _network(name: str, checkpoint: Checkpoint, source: Any, target: Any) -> Net
         embedding_scale=model.encoder.embed_scale,
     )
     network = classic.network(name, weights, architecture, (args.encoder_layers, args.decoder_layers))
-    classic.check_vocabularies(name, network, len(source), len(target))
+    checks.check_vocabularies(name, network, len(source), len(target))
     return network

@@ -40,7 +40,7 @@ def pair(model: HubModel, source_language: str | None, target_language: str | No
 
 
 def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
-    from vlmt_translator.backbones import classic
+    from vlmt_translator.backbones import checks, classic
     from vlmt_translator.backbones.moses_bpe import CONTINUES, SPECIALS, Habits, MosesBpe, Side, read_codes
     from vlmt_translator.layers import Architecture
 
@@ -72,7 +72,7 @@ def load(model: HubModel, source_language: str, target_language: str) -> Backbon
         embedding_scale=config.d_model**0.5 if config.scale_embedding else 1.0,
     )
     network = classic.network(model.name, weights, architecture, (config.encoder_layers, config.decoder_layers))
-    classic.check_vocabularies(model.name, network, len(source.pieces), len(target.pieces))
+    checks.check_vocabularies(model.name, network, len(source.pieces), len(target.pieces))
     conventions = Conventions(
         prefix=(),
         source_end=config.eos_token_id,

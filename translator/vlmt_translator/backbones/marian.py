@@ -120,11 +120,11 @@ class MarianTokeniser:
 
 
 def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
-    from vlmt_translator.backbones import classic
+    from vlmt_translator.backbones import checks
 
     config, tokeniser = model.settings(_Config), MarianTokeniser(model)
     network = _network(model, config)
-    classic.check_vocabularies(model.name, network, len(tokeniser.source.pieces), len(tokeniser.target.pieces))
+    checks.check_vocabularies(model.name, network, len(tokeniser.source.pieces), len(tokeniser.target.pieces))
     targets = _targets(model, target_language)
     conventions = Conventions(
         prefix=targets[languages.choose(model.name, "to", target_language, targets)],

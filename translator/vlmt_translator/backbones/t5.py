@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import TYPE_CHECKING
+
+from pydantic import PositiveInt
 
 from vlmt_common.errors import VlmtError
 from vlmt_translator.backbones import languages
 from vlmt_translator.backbones.backbone import Backbone, Conventions
-from vlmt_translator.backbones.hub import HubModel
+from vlmt_translator.backbones.hub import HubModel, JsonFile
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -31,6 +34,22 @@ _RENAMES = (
 )
 
 
+class _Config(JsonFile):
+    d_model: PositiveInt
+    num_heads: PositiveInt
+    num_layers: PositiveInt
+    num_decoder_layers: PositiveInt | None = None
+    n_positions: PositiveInt = 512
+    feed_forward_proj: str = "relu"
+    layer_norm_epsilon: float = 1e-6
+    relative_attention_max_distance: PositiveInt = 128
+    tie_word_embeddings: bool = True
+    scale_decoder_outputs: bool | None = None
+    eos_token_id: int = 1
+    decoder_start_token_id: int | None = None
+    task_specific_params: dict[str, dict[str, object]] | None = None
+
+
 def pair(model: HubModel, source_language: str | None, target_language: str | None) -> tuple[str, str]:
     """A T5 that lists no tasks was trained for one pair, which only the user knows."""
     pairs = _prefixes(model)
@@ -44,7 +63,7 @@ def pair(model: HubModel, source_language: str | None, target_language: str | No
 
 def _prefixes(model: HubModel) -> dict[tuple[str, str], str]:
     """The words that tell T5 what to do, for each pair of languages."""
-    tasks = model.config.get("task_specific_params") or {}
+    tasks = model.settings(_Config).task_specific_params or {}
     return {
         (match[1], match[2]): str(tasks[task].get("prefix", "")).strip()
         for task in tasks
@@ -78,17 +97,17 @@ class T5Tokeniser:
 
 
 def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
-    tokenizer = _tokenizer(model)
+    config, tokenizer = model.settings(_Config), _tokenizer(model)
     tokeniser = T5Tokeniser(tokenizer)
-    network = _network(model)
-    end = model.config.get("eos_token_id", 1)
+    network = _network(model, config)
+    end = config.eos_token_id
     unused = range(tokenizer.get_vocab_size(), len(network.decoder.embedding))
     conventions = Conventions(
         prefix=tuple(tokeniser.encode_source(_prefixes(model).get(pair(model, source_language, target_language), ""))),
         source_end=end,
         unknown=tokeniser.unknown,
         mask=tokenizer.token_to_id("<extra_id_0>") or tokeniser.unknown,
-        start=model.config.get("decoder_start_token_id") or 0,
+        start=config.decoder_start_token_id or 0,
         end=end,
         banned=(*sorted(tokeniser.specials - {end}), *unused),
     )
@@ -99,38 +118,58 @@ def _tokenizer(model: HubModel) -> Tokenizer:
     from tokenizers import Tokenizer
 
     path = model.file("tokenizer.json", "spiece.model")
-    if path.suffix == ".json":
-        return Tokenizer.from_file(str(path))
-    from transformers import T5Tokenizer
+    try:
+        if path.suffix == ".json":
+            return Tokenizer.from_file(str(path))
+        from transformers import T5Tokenizer
 
-    return T5Tokenizer.from_pretrained(path.parent).backend_tokenizer
+        return T5Tokenizer.from_pretrained(path.parent).backend_tokenizer
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise VlmtError(f"{path} is no tokeniser ({error}): copy the model again.") from error
 
 
-def _network(model: HubModel) -> Network:
+def _network(model: HubModel, config: _Config) -> Network:
+    from vlmt_translator.backbones.checks import check_activation, check_complete
     from vlmt_translator.layers import Architecture
     from vlmt_translator.network import Network
 
-    config, weights = model.config, {}
+    projection = config.feed_forward_proj
+    scaled = config.tie_word_embeddings if config.scale_decoder_outputs is None else config.scale_decoder_outputs
+    architecture = Architecture(
+        encoder_heads=config.num_heads,
+        decoder_heads=config.num_heads,
+        max_positions=config.n_positions,
+        activation="gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-"),
+        norm="rms",
+        norm_first=True,
+        epsilon=config.layer_norm_epsilon,
+        scale_attention=False,
+        output_scale=config.d_model**-0.5 if scaled else 1.0,
+        max_distance=config.relative_attention_max_distance,
+    )
+    check_activation(model.name, architecture)
+    weights = {}
     for name, value in model.weights().items():
         for old, new in _RENAMES:
             name = re.sub(old, new, name)
         weights[name] = value
+    check_complete(model.name, weights, (f"{name}.weight" for name in _needed(config)))
     shared = weights["shared.weight"]
-    tied = config.get("tie_word_embeddings", True)
     output = weights.get("lm_head.weight", shared)
     weights |= {"encoder.embedding.weight": shared, "decoder.embedding.weight": shared}
     weights["output.weight"] = shared if output is shared or output.equal(shared) else output
-    projection = config.get("feed_forward_proj", "relu")
-    architecture = Architecture(
-        encoder_heads=config["num_heads"],
-        decoder_heads=config["num_heads"],
-        max_positions=config.get("n_positions", 512),
-        activation="gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-"),
-        norm="rms",
-        norm_first=True,
-        epsilon=config.get("layer_norm_epsilon", 1e-6),
-        scale_attention=False,
-        output_scale=config["d_model"] ** -0.5 if config.get("scale_decoder_outputs", tied) else 1.0,
-        max_distance=config.get("relative_attention_max_distance", 128),
-    )
     return Network(architecture, weights)
+
+
+def _needed(config: _Config) -> Iterator[str]:
+    maps = ("query", "key", "value", "out")
+    feed = ("up", "down", "gate") if config.feed_forward_proj.startswith("gated-") else ("up", "down")
+    yield "shared"
+    for stack, depth, blocks in (
+        ("encoder", config.num_layers, {"attention": maps, "feed": feed}),
+        ("decoder", config.num_decoder_layers or config.num_layers, {"attention": maps, "cross": maps, "feed": feed}),
+    ):
+        yield from (f"{stack}.distances", f"{stack}.final_norm")
+        for place, block in product(range(depth), blocks):
+            yield f"{stack}.layers.{place}.{block}_norm"
+            yield from (f"{stack}.layers.{place}.{block}.{part}" for part in blocks[block])
