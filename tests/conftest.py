@@ -3,8 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings as hypothesis_settings
 
+from tests.tiny import tiny_t5
+from vlmt.cli import main
 from vlmt_common.settings import Settings
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -40,3 +43,21 @@ def settings(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("VLMT_HOME", str(tmp_path / "home"))
     return Settings.load()
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """The folder of a tiny random T5."""
+    return str(tiny_t5(tmp_path_factory.mktemp("t5")))
+
+
+@pytest.fixture
+def vlmt():
+    """Run a command in this process, and check its exit status."""
+
+    def run(*words, status=0, stdin=None):
+        result = CliRunner().invoke(main, [str(word) for word in words], stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -1,11 +1,13 @@
 """Small random models and made-up features, for tests that pretrained weights would only slow down."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 
 from vlmt_common.features import FeatureSpace
 from vlmt_common.record import Record
+from vlmt_common.store import Alias, store_for
 
 ANIMALS = {"dog": "Hund", "cat": "Katze", "horse": "Pferd", "bird": "Vogel"}
 WORDS = (
@@ -55,3 +57,21 @@ def tiny_t5(folder, **settings):
         torch.manual_seed(0)
         transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
     return folder
+
+
+def toy_store(settings, photos=8):
+    """A store with the ids ``dog-0``, ``cat-0``, ``dog-1`` and so on."""
+    records = {f"{animal}-{seed}": toy_record(animal, seed) for animal in ANIMALS for seed in range(photos)}
+    digests = {name: hashlib.sha256(name.encode()).hexdigest() for name in records}
+    store = store_for(settings, TOY_SPACE)
+    store.write({digests[name]: records[name] for name in records}, [Alias(id=n, digest=digests[n]) for n in records])
+    return store
+
+
+def toy_captions(photos=range(8)):
+    return [
+        {"source": f"the {animal} {verb}", "target": f"ein {tier} {verbs}", "image": f"{animal}-{seed}"}
+        for animal, tier in ANIMALS.items()
+        for verb, verbs in (("sits", "sitzt"), ("runs here", "läuft hier"))
+        for seed in photos
+    ]

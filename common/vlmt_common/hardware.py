@@ -33,6 +33,8 @@ def choose_precision(requested: str, device: str, offered: Collection[str]) -> s
     ``offered`` lists the stage's formats narrower than float32, fastest first.
     """
     usable = [name for name in offered if name != ("float16" if device == "cpu" else "int8")]
+    if not _CPU_FLAGS["int8"] & cpu_flags():  # older integer instructions overflow, and give wrong sums
+        usable = [name for name in usable if name != "int8"]
     if requested == "float32" or requested in usable:
         return requested
     return next((name for name in usable if device != "cpu" or _CPU_FLAGS[name] & cpu_flags()), "float32")

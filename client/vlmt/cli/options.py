@@ -51,7 +51,7 @@ features = _together(
     click.option("--detector", metavar="detr|butd", help="The detector that makes the features.  [default: detr]"),
     click.option("--weights", type=FILE, help="The butd detector's checkpoint."),
     click.option("--labels", type=FOLDER, help="The folder of the butd detector's label lists."),
-    click.option("--size", type=int, metavar="PIXELS", help="The side of a square of the area that detr sees."),
+    click.option("--size", type=int, metavar="PIXELS", help="The size that the detector scales photos to."),
 )
 captions = _together(
     images,
@@ -63,6 +63,6 @@ captions = _together(
 
 def enter_runtime(model: ModelRef) -> None:
     """Run this command again in the fairseq environment, if the model needs it and ``./run`` has named one."""
-    if model.runtime == "fairseq" and not importlib.util.find_spec("fairseq"):
-        if python := os.environ.pop("VLMT_FAIRSEQ_PYTHON", None):
-            os.execvp(python, [python, "-m", "vlmt", *sys.argv[1:]])
+    lacking = model.runtime == "fairseq" and not importlib.util.find_spec("fairseq")
+    if lacking and (python := os.environ.pop("VLMT_FAIRSEQ_PYTHON", None)):
+        os.execvp(python, [python, "-m", "vlmt", *sys.argv[1:]])

@@ -42,7 +42,10 @@ def list_ids(store: str | None) -> None:
 @options.as_json
 @click.option("--draw", type=options.NEW_FILE, help="Also save the photo with its confident boxes, as PNG or JPEG.")
 @click.option("--image", type=options.FILE, help="The photo to draw on, if it has moved or was never ingested here.")
-def show(image_id: str, store: str | None, as_json: bool, draw: Path | None, image: Path | None) -> None:
+@click.option("--min-confidence", type=click.FloatRange(0, 1), help="Leave out less confident regions.")
+def show(
+    image_id: str, store: str | None, as_json: bool, draw: Path | None, image: Path | None, min_confidence: float | None
+) -> None:
     """Print a photo's regions, best first.
 
     \b
@@ -52,12 +55,14 @@ def show(image_id: str, store: str | None, as_json: bool, draw: Path | None, ima
     from vlmt.regions import describe_regions, draw_regions, find_image, stored_photo
 
     found, alias = find_image(Settings.load(), image_id, store)
-    record = found.get(alias.digest)
+    record = found.get(alias.digest).above(min_confidence or 0)
     regions = describe_regions(record, found.space)
     if draw:
         if draw.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
             raise VlmtError(f"{draw} names no picture format: end it in .png, .jpg or .webp.")
-        draw_regions(image.read_bytes() if image else stored_photo(alias), regions).save(draw)
+        draw_regions(
+            image.read_bytes() if image else stored_photo(alias), regions, 0.5 if min_confidence is None else 0
+        ).save(draw)
     if as_json:
         facts = {"id": alias.id, "width": record.width, "height": record.height}
         click.echo(json.dumps(facts | {"regions": [region.as_json() for region in regions]}, ensure_ascii=False))
