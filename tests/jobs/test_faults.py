@@ -102,6 +102,18 @@ def test_a_chunk_that_is_delivered_twice_counts_once(up, tmp_path):
     assert up.calls("extract") == [64, 2]
 
 
+def test_a_waiting_ticket_is_not_sent_again_but_a_lost_one_is(up, work):
+    board, queue = up.jobs.board, "translate.transformers"
+    up.hold("translate")
+    job = up.jobs.submit_translate(work, sentences(257))
+    up.await_held()
+    time.sleep(4)  # a few of the coordinator's sweeps
+    assert (board.backlog([queue]), board.queued(queue)) == (1, {f"{job}.0.1.translate"})
+    board.redis.delete(f"{queue}:6")
+    up.release()
+    assert up.wait(job).done == 257
+
+
 def test_messages_that_are_no_tickets_are_dropped(up, work):
     app = celery_app(up.jobs.board.address)
     ticket = {"home": home_id(up.settings), "job": "../../outside", "round": 0, "chunk": 0, "stage": "translate"}

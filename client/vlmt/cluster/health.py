@@ -73,10 +73,12 @@ def _broker(settings: Settings) -> Iterator[Finding]:
     if "err" in (facts.get("aof_last_write_status"), facts.get("rdb_last_bgsave_status")):
         yield Finding("broker", "It cannot write to its disk: free some space.", ok=False)
     workers = jobs.board.workers()
+    live = {queue for worker in workers if not worker.standby for queue in worker.queues}
     for worker in workers:
-        doing = "starts a worker on demand" if worker.standby else f"job {worker.busy_with}" if worker.busy_with else ""
-        queues = ", ".join(queue.partition("@")[0] for queue in worker.queues)
-        yield Finding("worker", f"{worker.name} serves {queues}" + (f" ({doing})" if doing else ""))
+        if queues := [queue.partition("@")[0] for queue in worker.queues if not (worker.standby and queue in live)]:
+            verb = "will start a worker for" if worker.standby else "serves"
+            busy = f", and is on job {worker.busy_with}" if worker.busy_with else ""
+            yield Finding("worker", f"{worker.name} {verb} {', '.join(queues)}{busy}")
     served = [queue for worker in workers for queue in worker.queues]
     for role, start in (("extractor", "extract."), ("translator", "translate.transformers")):
         if not any(queue.startswith(start) for queue in served):
@@ -124,7 +126,7 @@ def is_serving(settings: Settings, role: str) -> bool:
     """Whether this host's process of that role tells the broker that it is alive."""
     try:
         jobs = connect(settings)
-        workers = jobs.board.workers() if jobs else []
+        workers = [worker for worker in jobs.board.workers() if not worker.standby] if jobs else []
     except (VlmtError, redis.RedisError):
         return False
     if role == "store":

@@ -36,6 +36,7 @@ def redis_command(folder: Path, options: Sequence[str] = ()) -> list[str]:
         find_redis_server(),
         *("--port", "0", "--unixsocket", str(socket_path(folder)), "--unixsocketperm", "600"),
         *("--dir", str(folder), "--appendonly", "yes", "--appendfsync", "everysec", "--save", ""),
+        *("--auto-aof-rewrite-min-size", "8mb"),  # heartbeats fill the log, and a start replays all of it
         *("--maxmemory-policy", "noeviction", "--loglevel", "warning", "--logfile", "redis.log"),
         *options,
     ]

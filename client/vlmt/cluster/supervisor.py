@@ -98,14 +98,14 @@ class Supervisor:
                 self._broker.came_up = True
             for slot in self._slots:
                 slot.came_up |= bool(slot.child) and any(worker.name == slot.program.name for worker in workers)
-            standby = [s.program for s in self._slots if s.program.on_demand and not s.broken]
-            if queues := tuple(queue for program in standby for queue in program.queues):
+            # So that nobody is told to start a worker that is only dormant, or being restarted.
+            if queues := tuple(queue for slot in self._slots if not slot.broken for queue in slot.program.queues):
                 self._board.announce(Presence(name=self._name, queues=queues, standby=True))
             else:
                 self._board.forget(self._name)
         except redis.RedisError:
             return False
-        served = {queue for worker in workers for queue in worker.queues}
+        served = {queue for worker in workers if not worker.standby for queue in worker.queues}
         awaited = [slot.program for slot in self._slots if not (slot.came_up or slot.program.on_demand)]
         # A coordinator that stands by for another of the same home never announces itself.
         return all(program.role == "coordinator" and served >= set(program.queues) for program in awaited)
@@ -124,7 +124,7 @@ class Supervisor:
     def _bury(self, slot: _Slot, child: Child, code: int) -> None:
         child.stop()
         # Being killed says nothing about whether it can start.
-        slot.failed_starts = 0 if slot.came_up or code == -signal.SIGKILL else slot.failed_starts + 1
+        slot.failed_starts = 0 if slot.came_up or code in (0, -signal.SIGKILL) else slot.failed_starts + 1
         slot.start_at = time.monotonic() + min(2**slot.failed_starts - 1, _MAX_PAUSE_SECONDS)
         slot.child, slot.came_up = None, False
         if code or not slot.program.on_demand:

@@ -4,8 +4,9 @@ All of it expires by itself, and all of it can be lost without losing work.
 """
 
 import logging
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ PRIORITIES = (0, 6)  # a job of one chunk, and the others
 PRIORITY_SEPARATOR = ":"
 
 _WORKERS = "vlmt:workers"
+_TASK_ID = re.compile(rb'"id": ?"([\w.]+)"')
 _TRIES_SECONDS = 7 * 24 * 3600
 _RENEW = """
 local holder = redis.call('GET', KEYS[1])
@@ -44,7 +46,7 @@ class Presence(Value):
     name: str
     queues: tuple[str, ...]
     busy_with: str | None = None  # a job's id
-    standby: bool = False  # a supervisor, which starts a worker when these queues have work
+    standby: bool = False  # a supervisor, which has a worker for these queues or will start one
 
 
 class Board:
@@ -94,20 +96,13 @@ class Board:
     def backlog(self, queues: Iterable[str]) -> int:
         return sum(self.redis.llen(name) for queue in queues for name in _lists(queue))
 
-    def unaccounted(self, tickets: Sequence[Ticket], queues: Iterable[str]) -> list[Ticket]:
-        """The tickets that neither wait in a queue nor are leased."""
-        with self.redis.pipeline() as pipe:
-            pipe.mget([f"vlmt:lease:{ticket.key}" for ticket in tickets])
-            for name in (name for queue in queues for name in _lists(queue)):
-                pipe.lrange(name, 0, -1)
-            holders, *lists = pipe.execute()
-        waiting = b"".join(message for messages in lists for message in messages)
-        # A ticket's key is its Celery task id, which a message's envelope has in plain text.
-        return [
-            ticket
-            for ticket, holder in zip(tickets, holders, strict=True)
-            if not holder and f'"{ticket.key}"'.encode() not in waiting
-        ]
+    def queued(self, queue: str) -> set[str]:
+        """The keys of the tickets that wait in a queue. Each is a Celery task id, in plain text in its envelope."""
+        messages = (message for name in _lists(queue) for message in self.redis.lrange(name, 0, -1))
+        return {found[1].decode() for message in messages if (found := _TASK_ID.search(message))}
+
+    def is_leased(self, ticket: Ticket) -> bool:
+        return bool(self.redis.exists(f"vlmt:lease:{ticket.key}"))
 
     def count_try(self, ticket: Ticket, what: str) -> int:
         with self.redis.pipeline() as pipe:

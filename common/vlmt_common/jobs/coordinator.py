@@ -40,6 +40,7 @@ class Coordinator:
         self._app = celery_app(board.address)
         self._workers: Counter[str] = Counter()
         self._last_seen: dict[str, dict[Ticket, float]] = {}  # by job
+        self._queued: dict[str, set[str]] = {}  # by queue, read once a sweep however many jobs there are
         self._broker_fault: str | None = None
 
     def run(self) -> None:
@@ -57,10 +58,12 @@ class Coordinator:
                 due |= bell.wait(0 if due else max(next_sweep - time.monotonic(), 0))
 
     def _survey_broker(self) -> None:
-        self._broker_fault = None
+        self._broker_fault, self._queued = None, {}
         try:
             self._board.redis.ping()
-            self._workers = Counter(queue for worker in self._board.workers() for queue in worker.queues)
+            self._workers = Counter(
+                queue for each in self._board.workers() if not each.standby for queue in each.queues
+            )
         except redis.RedisError as error:
             if "MISCONF" in str(error):  # Redis's word for being unable to write its files
                 self._broker_fault = f"The broker at {self._board.address} cannot write to its disk: free some space."
@@ -126,15 +129,13 @@ class Coordinator:
         seen = self._last_seen[spec.id] = {ticket: before[ticket] for ticket in tickets if ticket in before}
         for ticket in before.keys() - seen.keys():
             self._board.clear_tries(ticket)
-        if not (doubtful := [ticket for ticket in tickets if sweeping or ticket not in seen]):
-            return
-        queues = {ticket: spec.queue(ticket.stage, self._home) for ticket in doubtful}
-        missing = self._board.unaccounted(doubtful, set(queues.values()))
-        for ticket in doubtful:
-            if ticket in missing:
+        for ticket in (ticket for ticket in tickets if sweeping or ticket not in seen):
+            if (queue := spec.queue(ticket.stage, self._home)) not in self._queued:
+                self._queued[queue] = self._board.queued(queue)
+            if ticket.key not in self._queued[queue] and not self._board.is_leased(ticket):
                 if ticket in seen and now - seen[ticket] < _GRACE_SECONDS:
                     continue
-                send(self._app, ticket, queues[ticket], urgent)
+                send(self._app, ticket, queue, urgent)
             seen[ticket] = now
 
 
