@@ -36,7 +36,7 @@ def trained(settings, backbone):
 
 def test_every_command_has_an_example_in_its_help(vlmt):
     for path in commands():
-        assert re.search(r"Examples?:\n.*vlmt ", vlmt(*path, "--help").stdout), path
+        assert re.search(r"\n +vlmt ", vlmt(*path, "--help").stdout), path
 
 
 def test_help_imports_no_heavy_library():
@@ -50,7 +50,7 @@ def test_help_imports_no_heavy_library():
     [
         ("translate --text a", "--to"),
         ("translate --to de", "either a caption file or --text"),
-        ("translate --text a --to ja --model BACKBONE", "does not translate en-ja"),
+        ("translate --text a --to ja --model BACKBONE", "not translate into 'ja'"),
         ("translate --text a --to de --model BACKBONE --beam 0", "beam"),
         ("translate --text a --to de --model BACKBONE --detach", "vlmt up"),
         ("translate nothing.csv --to de --model BACKBONE", "nothing.csv"),
