@@ -40,7 +40,8 @@ def plot_explanation(found: Explanation, photo: bytes | None, path: Path) -> Non
         if image:
             beside, panel = figure.subfigures(1, 2, width_ratios=[left, right])
             _draw_photo(beside.subplots(), np.asarray(image), found.regions)
-        _draw_attention(*panel.subplots(1, 2, sharey=True, width_ratios=[right - 2.8, 0.9]), found)
+        grid, shares = panel.subplots(1, 2, sharey=True, width_ratios=[right - 2.8, 0.9])
+        _draw_attention(grid, shares, found)
 
 
 def _named(regions: Sequence[Region]) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,6 +19,13 @@ from vlmt.evaluation.tables import CONDITIONS, TRIALS, scopes
 from vlmt_common.errors import VlmtError
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
+}
 _MAX_PIXELS = 6000  # a side
 _COLOURS = {"right": "#0072b2", "wrong": "#d55e00", "none": "#999999"}
 
@@ -35,9 +43,7 @@ def check_picture(path: Path, source: Path | None = None) -> None:
 @contextmanager
 def figure_file(path: Path, width: float, height: float) -> Iterator[Figure]:
     """A figure of this many inches, saved at the end. No text on it is read as mathematics or TeX."""
-    style = {"text.parse_math": False, "text.usetex": False, "font.size": 10}
-    style |= {"figure.constrained_layout.h_pad": 0.08, "figure.constrained_layout.w_pad": 0.08}
-    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a character is drawn as a box
         dpi = min(130, _MAX_PIXELS / max(width, height))
         figure, data = Figure(figsize=(width, height), dpi=dpi, layout="constrained"), BytesIO()

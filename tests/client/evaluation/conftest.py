@@ -67,8 +67,8 @@ def world(tmp_path_factory):
 def seeing(world):
     config = world.folder / "seeing.yaml"
     config.write_text(
-        "{lora: null, learning_rate: 0.01, warmup_steps: 10, epochs: 250, validations: 1, visual: {warm_start: false},"
-        " masking: {hide_sentences: 0.8, hide_visible: 0.4, hide_other: 0.4}}"
+        "{lora: null, learning_rate: 0.01, warmup_steps: 10, epochs: 130, validations: 1, photo_repeats: 1,"
+        " visual: {warm_start: false}, masking: {hide_sentences: 0.8, hide_visible: 0.4, hide_other: 0.4}}"
     )
     rows = world.write(world.folder / "train.jsonl", world.rows)
     start = ("--to", "de", "--backbone", world.backbone, "--config", config)

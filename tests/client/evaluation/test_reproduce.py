@@ -118,3 +118,10 @@ def test_a_cache_of_format_1_is_read_and_a_damaged_one_is_set_aside(tmp_path):
     assert read_cache(kept) == {("A dog runs.", ""): "Ein Hund läuft."}
     (tmp_path / "cut.json").write_bytes(kept.read_bytes()[:30])
     assert read_cache(tmp_path / "cut.json") == {}
+
+
+def test_the_papers_optimiser_serves_every_row(world, command, tmp_path):
+    (tmp_path / "c.yaml").write_text("validations: 1")
+    results = world.json(*command, "--recipe", "paper", "--max-steps", 1)
+    ours = services.describe_model(world.folder / "home/models" / results["runs"]["ours"][0]["model"]).recipe
+    assert (ours.lora, ours.schedule, ours.visual.scene) == (None, "inverse_sqrt", True)
