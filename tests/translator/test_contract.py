@@ -127,10 +127,9 @@ def test_search_finds_what_the_library_finds(library, model, beam):
     examples = [model.example(source) for source, _ in PAIRS]
     stepper = Decoding(model.network, model.encode(model.batch(examples)), beam)
     found = beam_search(stepper, [limit] * len(examples), conventions, SearchOptions(beam=beam), torch.device("cpu"))
-    ours = [[*best.tokens, conventions.end] for best, *_ in found]
-    print(ours)
+    ours = [[*best.tokens, *[conventions.end] * (not best.truncated)] for best, *_ in found]
     assert ours == [library.generate(each.source, beam, limit, conventions.banned) for each in examples]
-    assert len(set(map(tuple, ours))) > 1
+    assert len({best.tokens for best, *_ in found if not best.truncated}) > 1
 
 
 def test_decoding_step_by_step_equals_decoding_the_whole_target(model):

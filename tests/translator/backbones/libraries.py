@@ -66,7 +66,7 @@ class Transformers:
         return self.model(input_ids=torch.tensor([source]), decoder_input_ids=inputs, use_cache=False).logits[0]
 
     def generate(self, source, beam, limit, banned):
-        """The best translation's tokens, with the end token."""
+        """The best translation's tokens, with the end token if it has one within the limit."""
         found = self.model.generate(
             torch.tensor([source]),
             attention_mask=torch.ones(1, len(source), dtype=torch.long),
@@ -241,7 +241,7 @@ class Fairseq:
             unk_penalty=float("inf"),
         )
         sample = {"net_input": {"src_tokens": torch.tensor([source]), "src_lengths": torch.tensor([len(source)])}}
-        return search.generate([self.model], sample)[0][0]["tokens"].tolist()
+        return search.generate([self.model], sample)[0][0]["tokens"].tolist()[:limit]
 
 
 def old_layout(weights):

@@ -14,6 +14,7 @@ from vlmt_common.features import FeatureSpace
 from vlmt_translator.backbones import describe_backbone, load_backbone
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.recipe import PAPER
+from vlmt_translator.weights import save_weights
 
 pytestmark = pytest.mark.fairseq
 
@@ -52,6 +53,7 @@ def test_the_layout_of_2019_loads_with_its_meters_and_fastbpe_codes(library, fol
     backbone = load(folder)
     assert_same(backbone, library)
     assert backbone.source_tokens("the red T-shirt") == library.source_tokens("the red T-shirt")
+    assert list(save_weights(folder, VLTransformer(backbone), None)) == ["backbone.safetensors"]
 
 
 @pytest.mark.parametrize("as_omegaconf", [False, True])

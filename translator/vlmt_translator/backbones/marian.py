@@ -77,8 +77,9 @@ class _Side:
     def __init__(self, model_file: Path, pieces: Sequence[str]) -> None:
         from sentencepiece import SentencePieceProcessor
 
+        self._cutter = SentencePieceProcessor()
         try:
-            self._cutter = SentencePieceProcessor(model_proto=model_file.read_bytes())
+            self._cutter.load_from_serialized_proto(model_file.read_bytes())
         except RuntimeError as error:
             raise VlmtError(f"{model_file} is no SentencePiece model: copy the model again.") from error
         self.pieces, self.unknown = pieces, pieces.index("<unk>")
