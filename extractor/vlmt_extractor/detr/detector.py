@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import Tensor
 
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import MAX_REGIONS, FeatureSpace
@@ -19,6 +18,7 @@ from vlmt_common.hardware import choose_device, choose_precision
 from vlmt_common.record import Record
 from vlmt_common.settings import Settings
 from vlmt_extractor.detr.colour import measure_colours
+from vlmt_extractor.detr.resnet import ResNet
 from vlmt_extractor.detr.space import DEFAULT_SIZE, REVISION, WEIGHTS, input_size
 from vlmt_extractor.image import Picture, read_image
 
@@ -32,7 +32,8 @@ class Detr:
         self._device = torch.device(device)
         self._dtype: torch.dtype = getattr(torch, precision)
         self._network = network.eval().requires_grad_(False).to(device)
-        _fold_batch_norms(network.model.backbone.model)
+        self._resnet = ResNet(network.model.backbone.model, self._dtype)
+        del network.model.backbone
         # The class and box heads stay in float32: half precision would round a box to a few pixels.
         network.model.to(self._dtype, memory_format=torch.channels_last)
         self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (_MEAN, _STD))
@@ -81,7 +82,7 @@ class Detr:
     def _forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The ResNet's last map [B, 2048, H, W] and the decoded queries [B, Q, 256]. Nothing is padded, so no masks."""
         model = self._network.model
-        cells = model.backbone.model(images)[-1]
+        cells = self._resnet(images)
         positions = model.position_embedding(shape=cells.shape, device=cells.device, dtype=torch.float32)
         positions = positions.flatten(2).transpose(1, 2).to(cells.dtype)
         inputs = model.input_projection(cells).flatten(2).transpose(1, 2)
@@ -118,21 +119,3 @@ def pool_boxes(cells: Tensor, boxes: Tensor) -> Tensor:
     x0, y0, x1, y1 = boxes[..., None].unbind(2)
     weights = cover(y0, y1, cells.shape[2])[..., :, None] * cover(x0, x1, cells.shape[3])[..., None, :]
     return weights.flatten(2) @ cells.flatten(2).transpose(1, 2)
-
-
-def _fold_batch_norms(resnet: nn.Module) -> None:
-    """Merge each frozen batch norm into the convolution before it."""
-    for parent in list(resnet.modules()):
-        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):
-                stats = norm.state_dict()
-                conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(
-                    conv.weight,
-                    conv.bias,
-                    stats["running_mean"],
-                    stats["running_var"],
-                    1e-5,
-                    stats["weight"],
-                    stats["bias"],
-                )
-                setattr(parent, name, nn.Identity())

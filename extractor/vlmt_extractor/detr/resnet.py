@@ -1,0 +1,64 @@
+"""DETR's ResNet-50 for inference. Each convolution takes in its batch norm, the shortcut and the ReLU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class _Convolution:
+    def __init__(self, conv: nn.Conv2d, norm: Any, dtype: torch.dtype, relu: bool = True) -> None:
+        weight, bias = nn.utils.fuse_conv_bn_weights(
+            conv.weight, conv.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+        )
+        self._weight, self._bias = weight.detach().to(dtype, memory_format=torch.channels_last), bias.detach().to(dtype)
+        self._relu = relu
+        self._shape: dict[str, Any] = {"padding": conv.padding, "stride": conv.stride, "dilation": (1, 1), "groups": 1}
+        # Not prepacked: oneDNN's layout depends on the photo's shape, and it is slow to change one into another.
+        self._fused = not weight.is_cuda and _onednn_has(dtype)
+
+    def __call__(self, cells: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        """``shortcut`` may be overwritten."""
+        if not self._fused:
+            cells = functional.conv2d(cells, self._weight, self._bias, **self._shape)
+            cells = cells if shortcut is None else cells.add_(shortcut)
+            return cells.relu_() if self._relu else cells
+        inputs, last = (cells, self._weight, self._bias, *self._shape.values()), "relu" if self._relu else "none"
+        if shortcut is None:
+            return torch.ops.mkldnn._convolution_pointwise(*inputs, last, [], "")
+        return torch.ops.mkldnn._convolution_pointwise_.binary(shortcut, *inputs, "add", None, last, [], "")
+
+
+def _onednn_has(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+class _Bottleneck:
+    def __init__(self, block: Any, dtype: torch.dtype) -> None:
+        self._narrow = _Convolution(block.conv1, block.bn1, dtype)
+        self._middle = _Convolution(block.conv2, block.bn2, dtype)
+        self._widen = _Convolution(block.conv3, block.bn3, dtype)
+        self._shortcut = block.downsample and _Convolution(block.downsample[0], block.downsample[1], dtype, relu=False)
+
+    def __call__(self, cells: Tensor) -> Tensor:
+        return self._widen(self._middle(self._narrow(cells)), self._shortcut(cells) if self._shortcut else cells)
+
+
+class ResNet:
+    def __init__(self, source: Any, dtype: torch.dtype) -> None:
+        """``source`` is timm's ResNet-50, already on its device."""
+        self._stem = _Convolution(source.conv1, source.bn1, dtype)
+        stages = (source.layer1, source.layer2, source.layer3, source.layer4)
+        self._blocks = [_Bottleneck(block, dtype) for stage in stages for block in stage]
+
+    def __call__(self, images: Tensor) -> Tensor:
+        """The last map [B, 2048, H / 32, W / 32] of images in channels-last layout."""
+        cells = functional.max_pool2d(self._stem(images), 3, stride=2, padding=1)
+        for block in self._blocks:
+            cells = block(cells)
+        return cells
