@@ -52,7 +52,7 @@ def tiny_t5(folder, **settings):
         for code, name in (("de", "German"), ("fr", "French"))
     }
     shape = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
-    config = transformers.T5Config(vocab_size=len(vocabulary), task_specific_params=tasks, **shape | settings)
+    config = transformers.T5Config(task_specific_params=tasks, **{"vocab_size": len(vocabulary)} | shape | settings)
     with torch.random.fork_rng():
         torch.manual_seed(0)
         transformers.T5ForConditionalGeneration(config).save_pretrained(folder)

@@ -4,7 +4,7 @@ import ctypes
 import platform
 from functools import cache
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameters
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # mallopt's parameters
 
 
 @cache
@@ -14,3 +14,4 @@ def reuse_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 128 << 20)
         mallopt(_TRIM_THRESHOLD, 512 << 20)
+        mallopt(_ARENA_MAX, 1)  # the arenas of other threads give their memory back in any case

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -98,3 +99,13 @@ def by_tokens(order: Sequence[int], sizes: Sequence[int], budget: int) -> Iterat
         longest = max(longest, sizes[index])
     if run:
         yield run
+
+
+def even_batches(order: Sequence[int], sizes: Sequence[int], budget: int, multiple: int) -> list[list[int]]:
+    """As ``by_tokens``, with the least budget that gives no more batches than the next multiple of ``multiple``."""
+
+    def count(tokens: int) -> int:
+        return sum(1 for _ in by_tokens(order, sizes, tokens))
+
+    most = -(-count(budget) // multiple) * multiple
+    return list(by_tokens(order, sizes, bisect_left(range(budget), True, key=lambda tokens: count(tokens) <= most)))

@@ -58,7 +58,7 @@ class VLTransformer(nn.Module):
         return self.network.encode(slots, real=batch.is_text | batch.is_region, placed=batch.is_text)
 
     def states(self, batch: Batch) -> Tensor:
-        """The decoder's states [real target tokens, D], row after row. Padding is never projected onto the vocabulary."""
+        """The decoder's states [real target tokens, D], row after row. Padding never meets the vocabulary."""
         return self.network.decode(self.encode(batch), batch.inputs)[batch.labels != IGNORED]
 
     def logits(self, batch: Batch) -> Tensor:

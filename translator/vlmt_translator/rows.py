@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from vlmt_translator.translator import Translator
 
 MAX_ROW_CHARACTERS = 20_000
-MAX_SENTENCE_TOKENS = 100  # models learn from single sentences, and leave out clauses well before their own limit
+# T5 ends a translation at about 100 tokens, finished or not, and French takes half as many again as English.
+MAX_SENTENCE_TOKENS = 56
 _SENTENCES_AT_ONCE = 1024  # each takes a copy of its regions
 
 _alphabets: WeakKeyDictionary[Translator, Alphabet] = WeakKeyDictionary()

@@ -24,10 +24,21 @@ class Hypothesis:
 
 
 def beam_search(
-    stepper: Stepper, limits: Sequence[int], conventions: Conventions, options: SearchOptions, device: torch.device
+    stepper: Stepper,
+    limits: Sequence[int],
+    conventions: Conventions,
+    options: SearchOptions,
+    device: torch.device,
+    eager: bool = False,
 ) -> list[list[Hypothesis]]:
-    """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths."""
+    """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
+
+    A sentence stops once a beam's worth of finished hypotheses beat every running one. With ``eager``, only as many as
+    were asked for have to: the others could change the result only by a late rise in their mean score.
+    """
     beam = max(options.beam, options.alternatives + 1)
+    wanted = options.alternatives + 1 if eager else beam
+    enough = beam if conventions.stop_when_full else math.inf
     finished: list[list[Hypothesis]] = [[] for _ in limits]
     alive = list(range(len(limits)))
     history = torch.full((len(limits), 1, 1), conventions.start, device=device)  # [B, K, steps]
@@ -57,7 +68,9 @@ def beam_search(
         history = torch.cat([history.take_along_dim(parents[..., None], 1), tokens[..., None]], 2)
         stepper.reorder(parents)
         staying = [
-            limits[sentence] > length and not _settled(finished[sentence], best, beam, conventions.stop_when_full)
+            limits[sentence] > length
+            and len(finished[sentence]) < enough
+            and not _beat(finished[sentence], wanted, best)
             for sentence, best in zip(alive, scores[:, 0].tolist(), strict=True)
         ]
         if not all(staying):
@@ -70,7 +83,7 @@ def beam_search(
 
 
 def _candidates(logits: Tensor, totals: Tensor, banned: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The best continuations of each sentence's beams, enough to leave ``beam`` that do not end: totals, beams, tokens."""
+    """The best continuations of each sentence's beams, enough that ``beam`` do not end: totals, beams, tokens."""
     log_probabilities = logits.log_softmax(-1, dtype=torch.float32).index_fill_(-1, banned, -math.inf)
     values, tokens = _top(log_probabilities, min(beam + 1, logits.shape[-1]))
     candidates = (totals[..., None] + values).flatten(1)
@@ -93,10 +106,8 @@ def _top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return top, places.gather(-1, chosen)
 
 
-def _settled(finished: list[Hypothesis], best_running: float, beam: int, stop_when_full: bool) -> bool:
-    if len(finished) < beam:
-        return False
-    return stop_when_full or best_running <= sorted(hypothesis.score for hypothesis in finished)[-beam]
+def _beat(finished: list[Hypothesis], count: int, best_running: float) -> bool:
+    return sum(hypothesis.score >= best_running for hypothesis in finished) >= count
 
 
 def _fill_holes(staying: list[bool]) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 from vlmt_common.batching import in_halves
 from vlmt_common.errors import VlmtError
 from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.lanes import side_by_side
 from vlmt_common.record import Record
 from vlmt_common.work import ModelRef, SearchOptions
-from vlmt_translator.batch import IGNORED, Example, by_tokens
+from vlmt_translator.batch import IGNORED, Example, even_batches
 from vlmt_translator.decoding import Decoding, Guided, Stepper
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.packing import pack
@@ -24,6 +26,9 @@ from vlmt_translator.search import beam_search
 from vlmt_translator.weights import load_weights
 
 R = TypeVar("R")
+
+_LANES = 8  # a chunk of rows makes no more batches that are worth their overhead
+_FEWEST_ROWS = 4  # of a lane; with fewer, its time goes into reading weights, which threads can share
 
 
 @dataclass(frozen=True)
@@ -44,19 +49,23 @@ class Attention:
 
 
 class Translator:
-    def __init__(self, model: VLTransformer, device: str = "cpu", precision: str = "float32") -> None:
-        """``model`` is changed in place."""
-        self.model, self.precision = model.to(device).eval(), precision
+    def __init__(
+        self, model: VLTransformer, device: str = "cpu", precision: str = "float32", eager: bool = False
+    ) -> None:
+        """``model`` is changed in place. ``eager`` is the search's."""
+        self.model, self.precision, self._eager = model.to(device).eval(), precision, eager
         self.tokeniser = model.backbone.tokeniser
         self.max_tokens = model.network.architecture.max_positions
-        self._batch_tokens = 16_000 if device == "cpu" else 200_000  # slots times beams
+        self._batch_tokens = 8000 if device == "cpu" else 200_000  # slots times beams
+        self._lanes = _LANES if device == "cpu" else 1
         pack(model.network, precision)
 
     @classmethod
     def load(cls, ref: ModelRef, device: str = "auto", precision: str = "auto") -> Translator:
         device = choose_device(device, torch.cuda.device_count())
         # T5's activations overflow float16, and every GPU that torch supports can at least emulate bfloat16.
-        return cls(load_weights(ref), device, choose_precision(precision, device, ("int8", "bfloat16")))
+        chosen = choose_precision(precision, device, ("int8", "bfloat16"))
+        return cls(load_weights(ref), device, chosen, eager=precision != "float32")
 
     def translate(
         self, sentences: Sequence[str], photos: Sequence[Record | None], options: SearchOptions
@@ -75,7 +84,7 @@ class Translator:
             batch = self.model.batch([self._within_limits(example) for example in examples])
             return [-each.mean().item() for each in self.model(batch).split((batch.labels != IGNORED).sum(1).tolist())]
 
-        results = self._batched(run, self._examples(sentences, photos, targets), self._batch_tokens // 16)
+        results = self._batched(run, self._examples(sentences, photos, targets), self._batch_tokens // 8)
         if failure := next((result for result in results if isinstance(result, str)), None):
             raise VlmtError(f"A translation could not be scored: {failure}")
         return [float(result) for result in results]
@@ -104,9 +113,11 @@ class Translator:
         self, run: Callable[[Sequence[Example]], list[R]], examples: Sequence[Example], budget: int
     ) -> list[R | str]:
         sizes = [max(example.slots, len(example.target)) for example in examples]
-        results: dict[int, R | str] = {}
-        for indices in by_tokens(sorted(range(len(examples)), key=sizes.__getitem__), sizes, budget):
-            results.update(zip(indices, in_halves(run, [examples[index] for index in indices]), strict=True))
+        order = sorted(range(len(examples)), key=sizes.__getitem__)
+        lanes = max(min(self._lanes, torch.get_num_threads(), len(examples) // _FEWEST_ROWS), 1)
+        batches = even_batches(order, sizes, budget, lanes)[::-1]  # the longest first, so that the lanes end together
+        found = side_by_side(lambda batch: in_halves(run, [examples[index] for index in batch]), batches, torch, lanes)
+        results = dict(zip(chain(*batches), chain(*found), strict=True))
         return [results[index] for index in range(len(examples))]
 
     @torch.inference_mode()
@@ -122,7 +133,7 @@ class Translator:
         if options.guidance != 1 and any(example.regions for example in inputs):
             stepper = Guided(stepper, decoding([replace(each, regions=None) for each in inputs]), options.guidance)
         limits = [min(3 * (len(each.source) - len(conventions.prefix)) + 12, self.max_tokens) for each in inputs]
-        found = beam_search(stepper, limits, conventions, options, model.network.device)
+        found = beam_search(stepper, limits, conventions, options, model.network.device, self._eager)
         if not all(found):
             raise VlmtError("The model's scores are not numbers: try --precision float32.")
         return [

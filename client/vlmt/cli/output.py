@@ -45,8 +45,9 @@ def print_training(report: TrainReport, as_json: bool) -> int:
     for line in [*(failure.error for failure in report.missing_photos[:_ERRORS_SHOWN]), *report.warnings]:
         click.echo(line, err=True)
     summary = (
-        f"Model '{report.name}' is in {report.folder}. It learned from {report.rows} rows, {report.rows_with_photo} with "
-        f"a photo; the validation loss is {report.valid_loss:.3f}, at step {report.best_step} of {report.steps}."
+        f"Model '{report.name}' is in {report.folder}. It learned from {report.rows} rows, "
+        f"{report.rows_with_photo} with a photo; the validation loss is {report.valid_loss:.3f}, "
+        f"at step {report.best_step} of {report.steps}."
     )
     click.echo(report.model_dump_json() if as_json else summary)
     return 1 if report.missing_photos or report.warnings else 0

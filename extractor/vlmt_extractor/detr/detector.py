@@ -15,6 +15,7 @@ from torch import Tensor
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import MAX_REGIONS, FeatureSpace
 from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.lanes import side_by_side
 from vlmt_common.record import Record
 from vlmt_common.settings import Settings
 from vlmt_extractor.detr.colour import measure_colours
@@ -26,6 +27,8 @@ _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Detr:
+    batch_size = 64
+
     def __init__(self, network: Any, size: int, device: str, precision: str) -> None:
         """``network`` is transformers' ``DetrForObjectDetection``, which is changed in place."""
         self._size = size
@@ -37,8 +40,6 @@ class Detr:
         # The class and box heads stay in float32: half precision would round a box to a few pixels.
         network.model.to(self._dtype, memory_format=torch.channels_last)
         self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (_MEAN, _STD))
-        # A CPU gains nothing from batches, and alone a photo gets the same bits every time.
-        self.batch_size = 1 if device == "cpu" else 64
 
     @classmethod
     def load(cls, settings: Settings, space: FeatureSpace) -> Detr:
@@ -50,6 +51,12 @@ class Detr:
         return read_image(data, partial(input_size, size=self._size))
 
     def detect(self, pictures: Sequence[Picture]) -> list[Record]:
+        if self._device.type == "cuda":
+            return self._detect(pictures)
+        # A CPU gains nothing from batches, and alone on one core a photo gets the same bits every time.
+        return side_by_side(lambda picture: self._detect([picture])[0], pictures, torch, torch.get_num_threads())
+
+    def _detect(self, pictures: Sequence[Picture]) -> list[Record]:
         # Padding would change the features, so only pictures of one size share a pass.
         by_size = defaultdict(list)
         for index, picture in enumerate(pictures):

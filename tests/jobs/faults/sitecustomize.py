@@ -47,7 +47,6 @@ def steer_extractor():
     def steered(settings, space, images):
         before("extract", len(images), any(b"CRASH" in image for image in images))
         detector = service.loaded_detector(settings, space)
-        detector.batch_size = 8 if (FAULTS / "little-memory").exists() else 1  # on a CPU it would never batch
         starve(type(detector), "detect")
         return extract(settings, space, images)
 

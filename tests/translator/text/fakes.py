@@ -17,6 +17,7 @@ class Tokeniser:
     def encode_source(self, text):
         if text in WHOLE_WORDS:
             return [1]
+        text = text.replace("qz", "~")  # a piece that the dictionary lacks
         known = [each.isascii() or each in "éäöüß’“”€°не" for each in unicodedata.normalize("NFKC", text)]
         pairs = zip(unicodedata.normalize("NFKC", text), known, strict=True)
         return [ord(each) if ok and each not in "{}<~^\\`" else UNKNOWN for each, ok in pairs]

@@ -9,7 +9,24 @@ from tests.translator.text.fakes import Model, seen, words_only
 from vlmt_translator.text.numbers import take_number
 
 HIDDEN = [
-    *("🐕", "👨\u200d👩\u200d👧", "❤️", "1️⃣", "東京", "Łukasz", "jalapeño", "не", "m²", "½", "™", "^", "~", "\\", "\0"),
+    *(
+        "🐕",
+        "👨\u200d👩\u200d👧",
+        "❤️",
+        "1️⃣",
+        "東京",
+        "Łukasz",
+        "jalapeño",
+        "Aqza",
+        "не",
+        "m²",
+        "½",
+        "™",
+        "^",
+        "~",
+        "\\",
+        "\0",
+    ),
     *("https://example.com/a_(b)?x=1&y=~2", "www.example.com/dog", "first.last+x@example.co.uk", r"C:\photos\dog.jpg"),
     *("</s>", "<extra_id_0>", "<unk>", "<|endoftext|>", "[CLS]", '<a href="x y">', "&amp;", ":smile:"),
     *("{name}", "{{ user name }}", "%(count)d", "`red dog`", "\U000f0000", "\U0010fffd"),

@@ -3,6 +3,7 @@ import unicodedata
 import pytest
 
 from tests.tiny import tiny_t5, toy_record
+from tests.translator.backbones import libraries
 from vlmt.captions import MAX_ROW_CHARACTERS, read_lines
 from vlmt_common.settings import Settings
 from vlmt_common.work import PhotoRef, Row, SearchOptions
@@ -43,9 +44,11 @@ def test_a_rows_result_does_not_depend_on_its_neighbours(tiny):
     assert (alone.text, alone.alternatives, alone.flags) == (together.text, (), together.flags)
 
 
-def test_even_a_random_model_loses_nothing(tiny):
+@pytest.mark.parametrize("backbone", [tiny_t5, libraries.marian, libraries.fsmt])
+def test_even_a_random_model_loses_nothing(backbone, tmp_path):
+    backbone(tmp_path)
     kept = ["🐕", "Łukasz", "</s>", "<extra_id_0>", "https://example.com/~a", "4711", "Köter"]
-    text = translate(tiny, [f"a {' cat '.join(kept[:-1])} is a dog."], glossary={"dog": "Köter"})[0].text
+    text = translate(load(tmp_path), [f"a {' cat '.join(kept[:-1])} is a dog."], glossary={"dog": "Köter"})[0].text
     assert [text.count(each) for each in kept] == [1] * len(kept)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from functools import lru_cache
 
 from vlmt_translator.backbones.backbone import Tokeniser
 
@@ -22,6 +23,7 @@ class Alphabet:
     def __init__(self, tokeniser: Tokeniser, unknown: int, lowercase: bool) -> None:
         self.lowercase = lowercase
         self._tokeniser, self._unknown = tokeniser, unknown
+        self._encode = lru_cache(256)(lambda text: tokeniser.encode_source(text.lower() if lowercase else text))
         self._readable: set[str] = set()
         self._unreadable: set[str] = set()
 
@@ -30,7 +32,7 @@ class Alphabet:
         doubtful = set(text) - self._readable
         for character in doubtful - self._unreadable:
             script = "" if character.isascii() else _SCRIPTS.get(unicodedata.name(character, "").split(" ")[0], "")
-            (self._readable if all(map(self._reads, character + script)) else self._unreadable).add(character)
+            (self._readable if all(map(self._has, character + script)) else self._unreadable).add(character)
         return doubtful - self._readable
 
     def simplified(self, text: str) -> str:
@@ -39,17 +41,20 @@ class Alphabet:
             text = text.translate({ord(each): PLAIN_FORMS[each] for each in self.unreadable(text) & PLAIN_FORMS.keys()})
         return " ".join(text.split())
 
-    def count_tokens(self, text: str) -> int:
-        return len(self._tokeniser.encode_source(text.lower() if self.lowercase else text))
+    def reads(self, text: str) -> bool:
+        """A BPE dictionary can have every letter of a word, and still lack one of its pieces."""
+        return not self.unreadable(text) and self._unknown not in self._encode(text)
 
-    def _reads(self, character: str) -> bool:
-        if character.isspace():
+    def count_tokens(self, text: str) -> int:
+        return len(self._encode(text))
+
+    def _has(self, character: str) -> bool:
+        if character.isspace() or (character.isascii() and character.isalnum()):
             return True
         if unicodedata.category(character).startswith("C"):
             return False
-        seen = character.lower() if self.lowercase else character
-        tokens = self._tokeniser.encode_source(f"{seen} {seen}{seen}")  # BPE has other pieces inside a word
-        # Moses escapes some ASCII characters, so their pieces do not show them.
-        return self._unknown not in tokens and (
-            seen.isascii() or seen in "".join(self._tokeniser.source_pieces(tokens))
-        )
+        if character.isascii():  # Moses escapes some of these, so their pieces do not show them
+            return self._unknown not in self._encode(character)
+        tokens = self._encode(f"{character} {character}a")  # BPE has other pieces inside a word
+        pieces = self._tokeniser.source_pieces([token for token in tokens if token != self._unknown])
+        return character.lower() in "".join(pieces).lower()

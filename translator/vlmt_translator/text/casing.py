@@ -59,6 +59,6 @@ def _respelled(text: str, alphabet: Alphabet, chosen: Callable[[str], bool]) -> 
         spellings = [word.lower(), word.capitalize()]
         if word.isupper() and (len(word) <= 4 or alphabet.count_tokens(word) == 1):  # it may be an acronym
             spellings.append(word)
-        return min([each for each in spellings if not alphabet.unreadable(each)] or [word], key=alphabet.count_tokens)
+        return min([each for each in spellings if alphabet.reads(each)] or [word], key=alphabet.count_tokens)
 
     return _WORD.sub(usual, text)

@@ -73,6 +73,7 @@ _CODE = re.compile(
     | \.(?i:jpe?g|png|gif|heic|webp|pdf|txt|csv|xlsx?|docx?|html?|js|py|zip)\b""",
     re.VERBOSE,
 )
+_SPELLED = re.compile(rf"[{_LATIN}\u0370-\u052f]+")  # with Greek and Cyrillic
 _SYMBOL = re.compile(r"[*|=+_@\[\]<>{}~^`\\]|[^\w\s!-~]")
 _LIST_GAP = re.compile(r",? ?")
 
@@ -81,6 +82,7 @@ def mark(text: str, alphabet: Alphabet, glossary: Glossary) -> tuple[str, dict[s
     """The text with marks, and what each one stands for."""
     terms = (_Span(start, end, Kept(fixed, Role.WORD, shown=True)) for start, end, fixed in glossary.find(text))
     found = [*terms, *_markup(text), *_codes_and_numbers(text), *_characters(text, alphabet)]
+    found += _unknown_words(text, alphabet)
     spans = [_if_readable(span, alphabet) for span in _without_overlaps(found, text)]
     parts, kept, done = [], dict[str, Kept](), 0
     for start, end, item in _joined(spans, text):
@@ -132,6 +134,19 @@ def _characters(text: str, alphabet: Alphabet) -> Iterator[_Span]:
         yield _Span(start, end, Kept(found, role, shown=True))
 
 
+def _unknown_words(text: str, alphabet: Alphabet) -> Iterator[_Span]:
+    """Words of readable letters that the model's dictionary cannot piece together, even once they are recased."""
+    words = {word for word in _SPELLED.findall(text) if len(word) <= _LONGEST_SHOWN and not alphabet.unreadable(word)}
+    if alphabet.reads(" ".join(words)):
+        return
+    unknown = {
+        word for word in words if not (alphabet.reads(word) or (word.isupper() and alphabet.reads(word.lower())))
+    }
+    for match in _SPELLED.finditer(text):
+        if match[0] in unknown:
+            yield _Span(*match.span(), Kept(match[0], Role.WORD))
+
+
 def _is_symbol(character: str) -> bool:
     return unicodedata.category(character)[0] == "S" or character in "•·§¶†‡"
 
@@ -155,7 +170,7 @@ def _without_overlaps(spans: list[_Span], text: str) -> list[_Span]:
 
 def _if_readable(span: _Span, alphabet: Alphabet) -> _Span:
     kept = span.kept
-    if kept and kept.shown and (len(kept.text) > _LONGEST_SHOWN or alphabet.unreadable(kept.text)):
+    if kept and kept.shown and (len(kept.text) > _LONGEST_SHOWN or not alphabet.reads(kept.text)):
         return span._replace(kept=replace(kept, shown=False, number=False))
     return span
 

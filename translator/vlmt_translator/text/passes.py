@@ -76,8 +76,8 @@ class TextTranslator:
         return (
             _PLAIN.fullmatch(text) is not None
             and not is_title(text)
-            and not self.alphabet.unreadable(text)
             and not self._too_long(text, {})
+            and self.alphabet.reads(text)
             and not any(self.glossary.find(text))
         )
 

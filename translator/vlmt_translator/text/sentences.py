@@ -110,6 +110,8 @@ def _trimmed(text: str, unfinished: bool) -> list[Stretch]:
     for opening, closing in ('""', "“”", "()"):
         unpaired = sum(text.count(each, start, end) for each in {opening, closing}) == 1
         start, end = start + (unpaired and text[start] == opening), end - (unpaired and text[end - 1] == closing)
+    inner = text[start:end]
+    start, end = end - len(inner.lstrip()), start + len(inner.rstrip())
     parts = (Stretch(text[:start], False), Stretch(text[start:end], True, unfinished), Stretch(text[end:], False))
     return [part for part in parts if part.text]
 

@@ -22,10 +22,11 @@ from vlmt_translator import model_folder as folders
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.recipe import Recipe
 from vlmt_translator.training import warm_start
+from vlmt_translator.training.adapter import adapter_weights, add_adapter
 from vlmt_translator.training.checkpoint import Checkpoint
 from vlmt_translator.training.corpus import Corpus, Item, Rows, data_fingerprint
 from vlmt_translator.training.team import Team, joined
-from vlmt_translator.training.trainer import Trainer, adapter_weights, add_adapter, training_precision
+from vlmt_translator.training.trainer import Trainer, training_precision
 from vlmt_translator.weights import load_weights, merge_adapter, save_weights
 
 OnProgress = Callable[[TrainProgress], None]

@@ -15,28 +15,8 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.hardware import choose_precision
 from vlmt_translator.batch import Example
 from vlmt_translator.model import VLTransformer
-from vlmt_translator.network import Network
-from vlmt_translator.recipe import Lora, Recipe
+from vlmt_translator.recipe import Recipe
 from vlmt_translator.training.team import Team
-
-
-def add_adapter(network: Network, lora: Lora, start: Mapping[str, Tensor] | None = None) -> None:
-    """Freeze the network, and give every attention and feed-forward map a LoRA adapter."""
-    import peft
-
-    maps = [name for name, module in network.named_modules() if isinstance(module, nn.Linear) and name != "output"]
-    peft.inject_adapter_in_model(peft.LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=maps), network)
-    for name, value in (start or {}).items():
-        network.get_parameter(name.replace(".weight", ".default.weight")).data.copy_(value)
-    for module in network.modules():
-        if isinstance(module, peft.tuners.lora.LoraLayer):
-            module.cast_input_dtype_enabled = False  # autocast does it, and only where it is needed
-
-
-def adapter_weights(network: Network) -> dict[str, Tensor]:
-    return {
-        name.replace(".default.", "."): each.detach() for name, each in network.named_parameters() if "lora_" in name
-    }
 
 
 def rate_factor(recipe: Recipe, step: int, steps: int) -> float:

@@ -1,0 +1,98 @@
+"""The GPU's targets, with full-size random weights and generated inputs, so that nothing is downloaded."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks.stages.race import Bench, Result, Run, race
+from tests.tiny import WORDS, tiny_t5
+from vlmt import local, plans, services
+from vlmt_common.features import FeatureSpace
+from vlmt_common.hardware import choose_precision
+from vlmt_common.record import Record
+from vlmt_common.store import Alias, store_for
+from vlmt_common.work import PHOTOS_PER_CHUNK, PhotoRef, Row, chunked
+from vlmt_extractor.detr.space import CLASSES, DEFAULT_SIZE
+
+# 269 million weights, as many as WMT19 en-de has, in as many layers of the same width.
+_PAPER_SIZE = {"vocab_size": 42024, "d_model": 1024, "d_kv": 64, "d_ff": 6144, "num_layers": 6, "num_heads": 16}
+_PHOTO_SIZES = ((500, 375), (500, 333), (375, 500), (333, 500))
+
+
+def ingest(bench: Bench) -> Iterator[str]:
+    count = bench.count(2048)
+    (result,) = race(bench.repeats, partial(_extraction, bench, count))
+    rate = f"{count / np.median(result.seconds):,.1f}/s"
+    yield _line(bench, f"Extract {count} JPEGs", rate, "500/s on an H100", result)
+
+
+def train(bench: Bench) -> Iterator[str]:
+    rows, epochs = bench.count(29_000), 10 if bench.scale >= 1 else 1
+    (result,) = race(1, partial(_training, bench, rows, epochs))
+    stage = f"Train the paper's recipe and size, {epochs} epochs of {rows} rows"
+    yield _line(bench, stage, f"{result.seconds[0]:.0f} s", "180 s on an H100", result)
+
+
+def _line(bench: Bench, stage: str, figure: str, target: str, result: Result) -> str:
+    import torch
+
+    device = "the CPU" if bench.device == "cpu" else torch.cuda.get_device_name(bench.device)
+    return f"| {stage}, on {device} | | {figure} | | | {target} | random weights | {result.peak_megabytes:,} |"
+
+
+def _extraction(bench: Bench, count: int) -> Run:
+    import transformers
+    from PIL import Image
+
+    from vlmt_extractor.detr.detector import Detr
+    from vlmt_extractor.service import extract_with
+
+    random = np.random.default_rng(0)
+
+    def photo(size: tuple[int, int]) -> bytes:
+        blotches, file = Image.fromarray(random.integers(0, 256, (96, 96, 3), np.uint8)), io.BytesIO()
+        blotches.resize(size).save(file, "JPEG", quality=90)
+        return file.getvalue()
+
+    network = transformers.DetrForObjectDetection(transformers.DetrConfig(num_labels=len(CLASSES)))
+    precision = choose_precision(bench.settings.precision, bench.device, ("float16", "bfloat16"))
+    detector = Detr(network, DEFAULT_SIZE, bench.device, precision)
+    chunks = list(chunked((photo(_PHOTO_SIZES[each]) for each in random.integers(0, 4, count)), PHOTOS_PER_CHUNK))
+
+    def run(some: list[list[bytes]] = chunks) -> None:
+        for chunk in some:
+            if failure := next((each for each in extract_with(detector, chunk) if isinstance(each, str)), None):
+                raise RuntimeError(failure)
+
+    run(chunks[:2])
+    return run
+
+
+def _training(bench: Bench, count: int, epochs: int) -> Run:
+    random, settings = np.random.default_rng(0), bench.settings
+    classes, attributes = (tuple(map(str, range(labels))) for labels in (1600, 400))
+    space = FeatureSpace(source="generated", identity={}, classes=classes, attributes=attributes)
+    store = store_for(settings, space)
+
+    def record() -> Record:
+        """A third of the 36 regions pass the paper's cut."""
+        confidences = np.linspace(0.74, 0.01, 36, dtype=np.float32)
+        labels, boxes = random.integers(0, 400, 36, np.int32), np.sort(random.random((36, 4), np.float32))
+        features = random.random((36, 2048), np.float32).astype(np.float16)
+        return Record(500, 375, features, labels, confidences, labels, confidences, boxes)
+
+    def sentence() -> str:
+        return " ".join(random.choice([word for word in WORDS if word.islower()], random.poisson(13) + 1))
+
+    for numbers in chunked(range(count), 500):
+        aliases = [Alias(id=str(number), digest=f"{number:064x}") for number in numbers]
+        store.write({alias.digest: record() for alias in aliases}, aliases)
+    rows = [Row(source=sentence(), target=sentence(), photo=PhotoRef(name=str(number))) for number in range(count)]
+    base = services.resolve_backbone(settings, str(tiny_t5(bench.scratch / "big", **_PAPER_SIZE)), "en", "de")
+    work = plans.train_work(settings, "generated", base, True, "paper", None, {"epochs": epochs}, store=store.name)
+
+    return partial(local.train, settings, work, rows, rows[: bench.count(1014)])
