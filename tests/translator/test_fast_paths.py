@@ -1,0 +1,147 @@
+"""Each short cut gives what the plain way gives."""
+
+import threading
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from peft.tuners.lora import LoraLayer
+from torch.nn import functional
+
+from vlmt_common.hardware import choose_precision
+from vlmt_common.lanes import side_by_side
+from vlmt_common.work import SearchOptions
+from vlmt_translator.backbones import describe_backbone
+from vlmt_translator.backbones.backbone import Conventions
+from vlmt_translator.batch import by_tokens, even_batches
+from vlmt_translator.int8 import Int8Linear
+from vlmt_translator.loss import token_losses
+from vlmt_translator.recipe import Lora
+from vlmt_translator.search import beam_search
+from vlmt_translator.training.adapter import add_adapter
+from vlmt_translator.translator import Translator
+from vlmt_translator.weights import load_weights
+
+
+@pytest.fixture
+def model(backbone):
+    torch.manual_seed(0)
+    return load_weights(describe_backbone(backbone, "en", "de"))
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_loss_and_its_gradient_are_torchs_cross_entropy(model, smoothing):
+    network = model.network.requires_grad_(False)
+    states, labels, weights = torch.randn(600, 32, requires_grad=True), torch.randint(100, (600,)), torch.rand(600)
+    ours = token_losses(network, states, labels, smoothing)
+    plain = functional.cross_entropy(network.logits(states), labels, reduction="none", label_smoothing=smoothing)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(each @ weights, states) for each in (ours, plain)))
+
+
+def test_an_adapter_has_the_output_and_gradients_of_pefts_own_forward_pass(model):
+    model.network.encoder.layers[0].feed.down.bias = torch.nn.Parameter(torch.randn(32))
+    add_adapter(model.network, Lora(rank=3, alpha=5))
+    layer, states = model.network.encoder.layers[0].feed.down, torch.randn(2, 5, 64, requires_grad=True)
+    assert isinstance(layer, LoraLayer)
+    torch.nn.init.normal_(layer.lora_B["default"].weight)
+    ours, theirs = layer(states).relu_(), type(layer).forward(layer, states).relu()
+    torch.testing.assert_close(ours, theirs)
+    inputs = [states, *(each for each in layer.parameters() if each.requires_grad)]
+    gradients = (torch.autograd.grad(each.square().mean(), inputs) for each in (ours, theirs))
+    torch.testing.assert_close(*gradients)
+
+
+def test_an_int8_map_is_near_the_exact_one_even_beside_a_huge_row():
+    if choose_precision("int8", "cpu", ["int8"]) != "int8":
+        pytest.skip("this processor has no VNNI instructions")
+    torch.manual_seed(0)
+    weight, bias, states = torch.randn(96, 128), torch.randn(96), torch.randn(2, 3, 128)
+    states[0, 0] *= 1e4
+    exact = functional.linear(states, weight, bias)
+    assert ((Int8Linear(weight, bias)(states) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.02
+
+
+@given(st.lists(st.integers(1, 60), max_size=80), st.integers(1, 400), st.integers(1, 4))
+def test_even_batches_keep_every_item_within_the_budget_and_add_at_most_a_round(sizes, budget, lanes):
+    order = sorted(range(len(sizes)), key=sizes.__getitem__)
+    batches = even_batches(order, sizes, budget, lanes)
+    assert [index for batch in batches for index in batch] == order
+    assert all(len(batch) == 1 or len(batch) * sizes[batch[-1]] <= budget for batch in batches)
+    assert len(batches) < len(list(by_tokens(order, sizes, budget))) + lanes
+
+
+def test_even_batches_give_every_lane_the_same_work():
+    assert [len(batch) for batch in even_batches(range(12), [10] * 12, 50, 2)] == [3, 3, 3, 3]
+
+
+def test_lanes_run_at_once_on_one_thread_each_and_leave_the_threads_as_they_were(two_threads):
+    both = threading.Barrier(2, timeout=60)
+
+    def work(item):
+        both.wait()
+        return item, torch.get_num_threads()
+
+    assert side_by_side(work, "abcd", torch, 2) == [(item, 1) for item in "abcd"]
+    later = []
+    thread = threading.Thread(target=lambda: later.append(torch.get_num_threads()))
+    thread.start()
+    thread.join()
+    assert (torch.get_num_threads(), later) == (2, [2])
+
+
+def test_sentences_come_back_in_order_from_several_lanes(model, two_threads):
+    translator, sentences = Translator(model), [" ".join(["the dog", "runs", "here"][: n % 4] * n) for n in range(9)]
+    together = translator.translate(sentences, [None] * 9, SearchOptions(beam=2))
+    for sentence, (found,) in zip(sentences, together, strict=True):
+        ((alone,),) = translator.translate([sentence], [None], SearchOptions(beam=2))
+        assert (found.text, found.score) == (alone.text, pytest.approx(alone.score, abs=1e-4))
+
+
+class Chain:
+    """Token 2 is the likeliest start, and is followed by the end. Token 3 leads on to 4, 5, 6 and then the end."""
+
+    def __init__(self):
+        self.steps, self.table = 0, torch.full((7, 7), -20.0)
+        for before, after, logit in ((0, 2, 3), (0, 3, 0), (2, 1, 0), (3, 4, 0), (4, 5, 0), (5, 6, 0), (6, 1, 0)):
+            self.table[before, after] = logit
+
+    def step(self, tokens):
+        self.steps += 1
+        return self.table[tokens]
+
+    def reorder(self, parents):
+        pass
+
+    keep = reorder
+
+
+@pytest.mark.parametrize(
+    ("eager", "alternatives", "steps", "found"),
+    [(False, 0, 5, [(2,)]), (True, 0, 2, [(2,)]), (True, 1, 5, [(2,), (3, 4, 5, 6)])],
+)
+def test_an_eager_search_waits_only_for_the_hypotheses_that_were_asked_for(eager, alternatives, steps, found):
+    conventions = Conventions(prefix=(), source_end=1, unknown=0, mask=0, start=0, end=1, banned=(0,))
+    chain, options = Chain(), SearchOptions(beam=2, alternatives=alternatives)
+    (hypotheses,) = beam_search(chain, [20], conventions, options, torch.device("cpu"), eager)
+    assert ([each.tokens for each in hypotheses], chain.steps) == (found, steps)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-3), ("bfloat16", 0.2)])
+def test_a_gpu_translates_as_a_cpu_does(backbone, precision, tolerance):
+    ref, sentences = describe_backbone(backbone, "en", "de"), ["the dog sits", "a red bird runs here"]
+    cpu, gpu = (
+        Translator.load(ref, *each).translate(sentences, [None, None], SearchOptions())
+        for each in (("cpu", "float32"), ("cuda", precision))
+    )
+    assert [each[0].score for each in gpu] == pytest.approx([each[0].score for each in cpu], abs=tolerance)
