@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vlmt_common.errors import VlmtError
 
-# Without these instructions a narrow format is emulated, and slower than float32.
+# The instructions that multiply each narrow format directly.
 _CPU_FLAGS = {
     "int8": {"avx512_vnni", "avx_vnni", "amx_int8"},
     "bfloat16": {"avx512_bf16", "amx_bf16"},
@@ -33,8 +33,13 @@ def choose_precision(requested: str, device: str, offered: Collection[str]) -> s
     ``offered`` lists the stage's formats narrower than float32, fastest first.
     """
     usable = [name for name in offered if name != ("float16" if device == "cpu" else "int8")]
-    if not _CPU_FLAGS["int8"] & cpu_flags():  # older integer instructions overflow, and give wrong sums
+    if not {"avx2", *_CPU_FLAGS["int8"]} & cpu_flags():  # oneDNN would have no quick kernel
         usable = [name for name in usable if name != "int8"]
     if requested == "float32" or requested in usable:
         return requested
-    return next((name for name in usable if device != "cpu" or _CPU_FLAGS[name] & cpu_flags()), "float32")
+    # A CPU that has to emulate a floating-point format is slower in it than in float32.
+    return next((name for name in usable if device != "cpu" or name == "int8" or is_native(name)), "float32")
+
+
+def is_native(precision: str) -> bool:
+    return bool(_CPU_FLAGS.get(precision, set()) & cpu_flags())

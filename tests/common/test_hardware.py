@@ -8,12 +8,13 @@ from vlmt_common.errors import VlmtError
 @pytest.mark.parametrize(
     ("asked", "device", "flags", "chosen"),
     [
-        ("auto", "cpu", {"avx2"}, "float32"),
+        ("auto", "cpu", {"sse2"}, "float32"),
+        ("auto", "cpu", {"avx2"}, "int8"),
         ("auto", "cpu", {"avx512_bf16"}, "bfloat16"),
         ("auto", "cpu", {"avx512_bf16", "avx512_vnni"}, "int8"),
         ("float32", "cpu", {"avx512_vnni"}, "float32"),
         ("bfloat16", "cpu", {"avx2"}, "bfloat16"),
-        ("int8", "cpu", {"avx2"}, "float32"),
+        ("int8", "cpu", {"sse2"}, "float32"),
         ("int8", "cuda", {"avx512_vnni"}, "bfloat16"),
     ],
 )

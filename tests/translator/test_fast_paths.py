@@ -15,7 +15,9 @@ from vlmt_common.work import SearchOptions
 from vlmt_translator.backbones import describe_backbone
 from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.batch import by_tokens, even_batches
+from vlmt_translator.decoding import Decoding
 from vlmt_translator.int8 import Int8Linear
+from vlmt_translator.likeliest import likeliest
 from vlmt_translator.loss import token_losses
 from vlmt_translator.recipe import Lora
 from vlmt_translator.search import beam_search
@@ -63,12 +65,12 @@ def test_an_adapter_has_the_output_and_gradients_of_pefts_own_forward_pass(model
 
 def test_an_int8_map_is_near_the_exact_one_even_beside_a_huge_row():
     if choose_precision("int8", "cpu", ["int8"]) != "int8":
-        pytest.skip("this processor has no VNNI instructions")
+        pytest.skip("this processor has no AVX2 instructions")
     torch.manual_seed(0)
     weight, bias, states = torch.randn(96, 128), torch.randn(96), torch.randn(2, 3, 128)
     states[0, 0] *= 1e4
     exact = functional.linear(states, weight, bias)
-    assert ((Int8Linear(weight, bias)(states) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.02
+    assert ((Int8Linear(weight, bias)(states) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.03
 
 
 @given(st.lists(st.integers(1, 60), max_size=80), st.integers(1, 400), st.integers(1, 4))
@@ -107,6 +109,27 @@ def test_sentences_come_back_in_order_from_several_lanes(model, two_threads):
         assert (found.text, found.score) == (alone.text, pytest.approx(alone.score, abs=1e-4))
 
 
+@pytest.mark.parametrize("size", [3, 700, 6400, 6431])
+@pytest.mark.parametrize(("rough", "tolerance"), [(False, 1e-5), (True, 0.1)])
+def test_the_likeliest_tokens_are_those_of_a_whole_softmax(size, rough, tolerance):
+    logits = torch.randn(5, 2, size, generator=torch.Generator().manual_seed(size)) * 5
+    logits[0, 0, -1], logits[..., 1] = 30, -30
+    banned = torch.tensor([1])
+    expected = logits.log_softmax(-1).index_fill(-1, banned, -torch.inf).topk(min(5, size))
+    values, tokens = likeliest(logits, banned, 5, rough)
+    assert tokens.equal(expected.indices)
+    torch.testing.assert_close(values, expected.values, atol=tolerance, rtol=0)
+
+
+@torch.no_grad()
+def test_live_beams_get_the_logits_that_they_would_beside_dropped_ones(model):
+    encoded = model.encode(model.batch([model.example("the dog runs here"), model.example("a cat")]))
+    everyone, some = Decoding(model.network, encoded, 3), Decoding(model.network, encoded, 3)
+    for live in ([0, 1, 2, 3, 4, 5], [0, 2, 3, 4], [2, 3]):
+        tokens = torch.randint(3, 50, (2, 3))
+        torch.testing.assert_close(some.step(tokens, torch.tensor(live)), everyone.step(tokens).flatten(0, 1)[live])
+
+
 class Chain:
     """Token 2 is the likeliest start, and is followed by the end. Token 3 leads on to 4, 5, 6 and then the end."""
 
@@ -115,9 +138,9 @@ class Chain:
         for before, after, logit in ((0, 2, 3), (0, 3, 0), (2, 1, 0), (3, 4, 0), (4, 5, 0), (5, 6, 0), (6, 1, 0)):
             self.table[before, after] = logit
 
-    def step(self, tokens):
+    def step(self, tokens, live):
         self.steps += 1
-        return self.table[tokens]
+        return self.table[tokens if live is None else tokens.flatten()[live]]
 
     def reorder(self, parents):
         pass

@@ -7,6 +7,7 @@ only to the slots of its own ancestors. Choosing new beams therefore permutes a 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -20,14 +21,43 @@ _FIRST_STEPS = 24  # that the cache has room for; it doubles when they run out
 
 
 class Stepper(Protocol):
-    def step(self, tokens: Tensor) -> Tensor:
-        """Logits [B, K, V] of what follows each beam's newest token [B, K]."""
+    def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
+        """Logits [B, K, V] of what follows each beam's newest token [B, K].
+
+        With ``live``, which counts through all B times K beams, they are [N, V] for those alone. The others end here.
+        """
 
     def reorder(self, parents: Tensor) -> None:
         """Let each new beam [B, K] continue this old one of its sentence."""
 
     def keep(self, order: Tensor) -> None:
         """Go on with only these sentences. Those that keep their index cost nothing."""
+
+
+@dataclass(frozen=True)
+class _LiveBeams:
+    """Attention needs the beams in their grid. The linear maps, which cost far more, take only the live ones."""
+
+    grid: tuple[int, ...]  # B, K
+    places: Tensor | None
+
+    def pick(self, values: Tensor) -> Tensor:
+        return values if self.places is None else values.flatten(0, 1).index_select(0, self.places)
+
+    def spread(self, rows: Tensor) -> Tensor:
+        if self.places is None:
+            return rows
+        empty = rows.new_zeros(math.prod(self.grid), rows.shape[1])
+        return empty.index_copy_(0, self.places, rows).unflatten(0, self.grid)
+
+
+def _attend(attention: Attention, beams: _LiveBeams, kept: list[Tensor], bias: Tensor, states: Tensor) -> Tensor:
+    """``kept`` holds the keys and the values. Self-attention first adds this step's."""
+    query, *newest = attention.split(tuple(map(beams.spread, attention.own(states))))
+    slots = bias.shape[3]
+    for cache, new in zip(kept, newest, strict=False):
+        cache[:, :, slots - new.shape[2] : slots] = new
+    return attention.out(beams.pick(attention.mix(query, kept[0][:, :, :slots], kept[1][:, :, :slots], bias)))
 
 
 class Decoding:
@@ -44,7 +74,7 @@ class Decoding:
         self._places = torch.zeros(0, dtype=torch.long, device=network.device)  # each slot's position
         self._length = 0
 
-    def step(self, tokens: Tensor) -> Tensor:
+    def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
         decoder = self._network.decoder
         sentences, beams = tokens.shape
         place = self._places.new_full((1,), self._length)
@@ -57,21 +87,14 @@ class Decoding:
         bias = self._ancestry[:, None] + decoder.distance_bias(place, self._places, both_ways=False)
         bias = bias.to(self._padding.dtype)
 
-        states = decoder.embedding_norm(decoder.embed(tokens, place))
+        live_beams = _LiveBeams(tokens.shape, live)
+        states = decoder.embedding_norm(decoder.embed(live_beams.pick(tokens), place))
         for index, layer in enumerate(self._layers):
-            key, value = self._memory[2 * index : 2 * index + 2]
-            within = partial(self._within, layer.attention, self._cache[2 * index : 2 * index + 2], bias)
-            across = partial(layer.cross.across, key=key, value=value, bias=self._padding, shares=None)
+            pair = slice(2 * index, 2 * index + 2)
+            within = partial(_attend, layer.attention, live_beams, self._cache[pair], bias)
+            across = partial(_attend, layer.cross, live_beams, self._memory[pair], self._padding)
             states = layer(states, within, across)
         return self._network.logits(decoder.final_norm(states))
-
-    @staticmethod
-    def _within(attention: Attention, cache: list[Tensor], bias: Tensor, states: Tensor) -> Tensor:
-        query, *newest = attention.split(attention.own(states))
-        beams, slots = bias.shape[2:]
-        for kept, new in zip(cache, newest, strict=True):
-            kept[:, :, slots - beams : slots] = new
-        return attention.mix(query, cache[0][:, :, :slots], cache[1][:, :, :slots], bias)
 
     def reorder(self, parents: Tensor) -> None:
         self._ancestry = self._ancestry.take_along_dim(parents[..., None], 1)
@@ -91,9 +114,10 @@ class Guided:
     def __init__(self, seeing: Stepper, blind: Stepper, guidance: float) -> None:
         self._seeing, self._blind, self._guidance = seeing, blind, guidance
 
-    def step(self, tokens: Tensor) -> Tensor:
+    def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
         # Logits differ from log-probabilities by a constant a row, which the search's softmax removes.
-        return torch.lerp(self._blind.step(tokens).float(), self._seeing.step(tokens).float(), self._guidance)
+        blind, seeing = (each.step(tokens, live).float() for each in (self._blind, self._seeing))
+        return torch.lerp(blind, seeing, self._guidance)
 
     def reorder(self, parents: Tensor) -> None:
         self._seeing.reorder(parents)

@@ -9,6 +9,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from vlmt_common.hardware import is_native
+
 _ZERO = 128  # oneDNN has quick kernels only for unsigned inputs
 
 
@@ -16,7 +18,8 @@ class Int8Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self._bias = bias
-        self._scales = _largest(weight)[:, 0] / 127
+        # Without VNNI, two products are summed in 16 bits, and only 7-bit weights cannot overflow those.
+        self._scales = _largest(weight)[:, 0] / (127 if is_native("int8") else 63)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         levels = (weight / self._scales[:, None]).round_().to(torch.int8).contiguous()
         self._packed = torch.ops.onednn.qlinear_prepack(levels, [256, weight.shape[1]])

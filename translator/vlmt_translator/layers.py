@@ -91,23 +91,24 @@ class Attention(nn.Module):
         return torch.add(bias, query.float() @ key.float().mT, alpha=self.scale).softmax(-1)
 
     def mix(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        """The heads' results side by side, [B, N, D], for ``out`` to map."""
         if query.is_cuda:
             mixed = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), scale=self.scale)
         else:  # on sentences this short, the CPU's fused kernel is several times slower than the plain formula
             with torch.autocast("cpu", enabled=False):
                 mixed = self.shares(query, key, bias) @ value.float()
-        return self.out(mixed.transpose(1, 2).flatten(2))
+        return mixed.transpose(1, 2).flatten(2)
 
     def within(self, states: Tensor, bias: Tensor) -> Tensor:
         query, key, value = self.split(self.own(states))
-        return self.mix(query, key, value, bias)
+        return self.out(self.mix(query, key, value, bias))
 
     def across(self, states: Tensor, key: Tensor, value: Tensor, bias: Tensor, shares: list[Tensor] | None) -> Tensor:
         """Attend to the encoder, adding the attention weights [B, H, T, L] to ``shares`` if that is a list."""
         (query,) = self.split(self.own(states))
         if shares is not None:
             shares.append(self.shares(query, key, bias))
-        return self.mix(query, key, value, bias)
+        return self.out(self.mix(query, key, value, bias))
 
 
 class FeedForward(nn.Module):

@@ -63,7 +63,7 @@ def _search(
     photos: Sequence[Record | None],
     whole_beam: bool,
 ) -> list[Outcome]:
-    if whole_beam:  # the same search: it only reports more of what it found
+    if whole_beam:
         options = options.model_copy(update={"alternatives": max(options.alternatives, options.beam - 1)})
     slices = zip(chunked(sentences, _SENTENCES_AT_ONCE), chunked(photos, _SENTENCES_AT_ONCE), strict=True)
     return [

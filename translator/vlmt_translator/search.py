@@ -12,8 +12,9 @@ from torch import Tensor
 from vlmt_common.work import SearchOptions
 from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.decoding import Stepper
+from vlmt_translator.likeliest import likeliest
 
-_BLOCK = 64
+MARGIN = 2.0  # of a summed log-probability
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
 
-    A sentence stops once a beam's worth of finished hypotheses beat every running one. With ``eager``, only as many as
-    were asked for have to: the others could change the result only by a late rise in their mean score.
+    A sentence stops once a beam's worth of finished hypotheses beat every running one. ``eager`` takes three short cuts:
+    only as many as were asked for have to; if that is one, a beam ``MARGIN`` behind its sentence's best is dropped;
+    and the softmax is rough.
     """
     beam = max(options.beam, options.alternatives + 1)
     wanted = options.alternatives + 1 if eager else beam
@@ -48,8 +50,12 @@ def beam_search(
 
     while alive:
         length = history.shape[2]
-        logits = stepper.step(history[..., -1])
-        totals, parents, tokens = _candidates(logits, totals, banned if length > 1 else banned_first, beam)
+        # A GPU would lose more by waiting for this list than it saved.
+        pruning = eager and wanted == 1 and device.type == "cpu"
+        live = (totals >= totals[:, :1] - MARGIN).flatten().nonzero()[:, 0] if pruning else None
+        logits = stepper.step(history[..., -1], live)
+        values, tokens = likeliest(logits, banned if length > 1 else banned_first, beam + 1, rough=eager)
+        totals, parents, tokens = _candidates(values, tokens, live, totals, beam)
         ended = tokens == conventions.end
         scores = totals / length**options.length_penalty
         # The best candidates that have not ended go on.
@@ -82,28 +88,16 @@ def beam_search(
     return [sorted(each, key=lambda hypothesis: -hypothesis.score)[: options.alternatives + 1] for each in finished]
 
 
-def _candidates(logits: Tensor, totals: Tensor, banned: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
+def _candidates(values: Tensor, tokens: Tensor, live: Tensor | None, totals: Tensor, beam: int) -> tuple[Tensor, ...]:
     """The best continuations of each sentence's beams, enough that ``beam`` do not end: totals, beams, tokens."""
-    log_probabilities = logits.log_softmax(-1, dtype=torch.float32).index_fill_(-1, banned, -math.inf)
-    values, tokens = _top(log_probabilities, min(beam + 1, logits.shape[-1]))
+    if live is not None:
+        values, tokens = (
+            each.new_full((totals.numel(), each.shape[1]), none).index_copy_(0, live, each).unflatten(0, totals.shape)
+            for each, none in ((values, -math.inf), (tokens, 0))
+        )
     candidates = (totals[..., None] + values).flatten(1)
     totals, best = candidates.topk(min(2 * beam, candidates.shape[1]))
     return totals, best // tokens.shape[-1], tokens.flatten(1).gather(1, best)
-
-
-def _top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """``topk`` of the last dimension. It looks only into the blocks with the highest maxima, which is far quicker."""
-    size = values.shape[-1]
-    blocks = size // _BLOCK
-    if blocks <= count:
-        return values.topk(count)
-    best = values[..., : blocks * _BLOCK].unflatten(-1, (blocks, _BLOCK)).amax(-1).topk(count).indices
-    places = (best[..., None] * _BLOCK + torch.arange(_BLOCK, device=values.device)).flatten(-2)
-    if size > blocks * _BLOCK:
-        rest = torch.arange(blocks * _BLOCK, size, device=values.device)
-        places = torch.cat([places, rest.expand(*places.shape[:-1], -1)], -1)
-    top, chosen = values.gather(-1, places).topk(count)
-    return top, places.gather(-1, chosen)
 
 
 def _beat(finished: list[Hypothesis], count: int, best_running: float) -> bool:

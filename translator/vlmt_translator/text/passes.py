@@ -94,8 +94,11 @@ class TextTranslator:
     def _translate(self, layouts: Sequence[_Layout], may_halve: bool) -> list[Outcome]:
         everything = [part for layout in layouts for part in layout if isinstance(part, _Sentence)]
         for _ in range(_ATTEMPTS):
-            if pending := [each for each in everything if each.outcome is None and each.form < len(FORMS)]:
-                self._attempt(pending)
+            pending = [each for each in everything if each.outcome is None and each.form < len(FORMS)]
+            # Apart, since only a sentence with something to keep needs the slower search for a whole beam.
+            for group in ([each for each in pending if bool(each.kept) == keeps] for keeps in (False, True)):
+                if group:
+                    self._attempt(group)
         cut = [(each, between_marks(each.stretch)) for each in everything if each.outcome is None]
         if may_halve:
             cut += [(each, halves(each.stretch)) for each in everything if _worth_halving(each)]
