@@ -125,6 +125,8 @@ def test_the_likeliest_tokens_are_those_of_a_whole_softmax(size, rough, toleranc
 def test_live_beams_get_the_logits_that_they_would_beside_dropped_ones(model):
     encoded = model.encode(model.batch([model.example("the dog runs here"), model.example("a cat")]))
     everyone, some = Decoding(model.network, encoded, 3), Decoding(model.network, encoded, 3)
+    for each in (everyone, some):
+        each.reorder(torch.zeros(2, 3, dtype=torch.long))
     for live in ([0, 1, 2, 3, 4, 5], [0, 2, 3, 4], [2, 3]):
         tokens = torch.randint(3, 50, (2, 3))
         torch.testing.assert_close(some.step(tokens, torch.tensor(live)), everyone.step(tokens).flatten(0, 1)[live])

@@ -34,9 +34,9 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
 
-    A sentence stops once a beam's worth of finished hypotheses beat every running one. ``eager`` takes three short cuts:
-    only as many as were asked for have to; if that is one, a beam ``MARGIN`` behind its sentence's best is dropped;
-    and the softmax is rough.
+    A sentence stops once a beam's worth of finished hypotheses beat every running one. With ``eager``, only as many as
+    were asked for have to, and the softmax is rough. If one was asked for, a beam that falls ``MARGIN`` behind its
+    sentence's best is dropped too.
     """
     beam = max(options.beam, options.alternatives + 1)
     wanted = options.alternatives + 1 if eager else beam

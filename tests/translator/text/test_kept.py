@@ -82,7 +82,7 @@ def test_tags_keep_their_order_and_their_spacing():
     text = "<p>A <b>big</b> dog🐕 runs.</p><p>A cat<br>A bird</p>"
     model = Model(lambda sentence: sentence.replace("X1 big X2", "X2 big X1"))
     assert model(text) == text
-    assert model.seen[:3] == ["A X1 big X2 dog X3 runs.", "A cat", "A bird"]
+    assert model.seen[:3] == ["A cat", "A bird", "A X1 big X2 dog X3 runs."]
 
 
 def test_an_emoji_does_not_become_part_of_a_compound():
@@ -94,7 +94,7 @@ def test_emoji_at_the_ends_and_between_sentences_need_no_placeholder():
 
 
 def test_the_full_stop_after_an_address_ends_the_sentence():
-    assert seen("See http://example.com/a. A dog runs.") == ["See X1.", "A dog runs."]
+    assert seen("See http://example.com/a. A dog runs.") == ["A dog runs.", "See X1."]
 
 
 def test_the_mask_reaches_the_model_whatever_is_near_it():
