@@ -219,4 +219,4 @@ def _rows(captions: Captions, images: AnyPath | None, need_target: bool = False)
 
 
 def _row(caption: Caption, folders: Sequence[Path]) -> Row:
-    return single_row(caption.source, caption.image and os.fspath(caption.image), folders, caption.target)
+    return single_row(caption.source, os.fspath(caption.image) if caption.image else None, folders, caption.target)

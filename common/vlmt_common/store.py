@@ -157,7 +157,7 @@ class FeatureStore:
 
     def _scan(self, table: object, convert: Callable[[bytes, memoryview], T]) -> Iterator[T]:
         def page(txn: lmdb.Transaction) -> tuple[list[T], bytes | None]:
-            cursor, items = txn.cursor(table), []
+            cursor, items = txn.cursor(table), list[T]()
             more = cursor.set_range(start) if start else cursor.first()
             while more and len(items) < _PAGE:
                 items.append(convert(bytes(cursor.key()), cursor.value()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -102,7 +102,7 @@ class Translator:
     def _examples(
         self, sentences: Sequence[str], photos: Sequence[Record | None], targets: Sequence[str] | None = None
     ) -> list[Example]:
-        triples = zip(sentences, photos, targets or [None] * len(sentences), strict=True)
+        triples = zip(sentences, photos, targets or repeat(None), strict=bool(targets))
         return [self.model.example(sentence, self.model.regions(photo), target) for sentence, photo, target in triples]
 
     def _within_limits(self, example: Example) -> Example:

@@ -77,7 +77,7 @@ def translate(
         rows = (row.model_copy(update={"cells": {"source": row.source}}) for row in rows)
     check_output(layout, output, Path(file) if file and file != "-" else None)
     if jobs:
-        note = Presentation(layout=layout, output=output and str(output.absolute())).model_dump(mode="json")
+        note = Presentation(layout=layout, output=str(output.absolute()) if output else None).model_dump(mode="json")
         sys.exit(finish(jobs, jobs.submit_translate(work, rows, note), detach))
     with Meter("Rows") as meter:
         pairs = local.translate(settings, work, rows)

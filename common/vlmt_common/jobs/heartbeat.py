@@ -24,7 +24,8 @@ class Heartbeat(threading.Thread):
                 with self._renewing:
                     if ticket := self._ticket:
                         self._board.lease(ticket, self._worker)
-                self._board.announce(Presence(name=self._worker, queues=self._queues, busy_with=ticket and ticket.job))
+                job = ticket.job if ticket else None
+                self._board.announce(Presence(name=self._worker, queues=self._queues, busy_with=job))
             time.sleep(HEARTBEAT_SECONDS)
 
     @contextmanager

@@ -79,7 +79,7 @@ class RemoteDesk:
         work = _given(reply.work)
         photos = [piece for piece in pieces if not isinstance(piece, bytes)]
         copies = {part: str(self._copy(part, manifest)) for part, manifest in reply.manifests.items()}
-        model = work.model.model_copy(update={"folder": None, **copies})
+        model = work.model.model_copy(update={"folder": None} | {str(key): path for key, path in copies.items()})
         rows = _given(reply.rows if len(reply.rows) == len(photos) else None)
         return CaptionOrder(work.model_copy(update={"model": model}), rows, photos)
 

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from itertools import count, islice
 from pathlib import Path
 
+import numpy as np
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file
@@ -161,7 +162,7 @@ class _Run:
         if not (items and model.space and (self.recipe.visual.warm_start or self.recipe.masking.hide_sentences)):
             return ()
         items = items[:: -(-len(items) // warm_start.MAX_PHOTOS)]
-        firsts = [photo.take([0]) for item in items if (photo := corpus.regions(item.digest))]
+        firsts = [photo.take(np.array([0])) for item in items if (photo := corpus.regions(item.digest))]
         regression = self.team.leaders(warm_start.regress([item.text for item in items], firsts))
         if self.recipe.visual.warm_start and not (self.base and self.base.features):
             warm_start.warm_start(model, regression)
@@ -190,7 +191,7 @@ class _Run:
             description = folders.Description(
                 **base.model_dump(include={"backbone", "revision", "runtime", "source_language", "target_language"}),
                 features=features,
-                signature=features and features.signature,
+                signature=features.signature if features else None,
                 recipe=self.recipe,
                 data_fingerprint=self.data,
                 run_fingerprint=self.fingerprint,

@@ -79,7 +79,7 @@ def warm_start(model: VLTransformer, regression: Regression) -> None:
     for table, labels in ((visual.classes, space.classes), (visual.attributes, space.attributes)):
         if table is not None and labels:
             table.get_parameter("0.weight")[: len(labels)] = embedded(labels)
-            for layer in table[1:]:
+            for layer in list(table)[1:]:
                 nn.init.eye_(layer.get_parameter("weight"))
     if regression.words:
         meanings = embedded(regression.words)
