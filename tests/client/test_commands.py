@@ -36,7 +36,7 @@ def trained(settings, backbone):
 
 def test_every_command_has_an_example_in_its_help(vlmt):
     for path in commands():
-        assert re.search(r"\n +vlmt ", vlmt(*path, "--help").stdout), path
+        assert re.search(r"\n +(\w+=\S+ )?vlmt ", vlmt(*path, "--help").stdout), path
 
 
 def test_help_imports_no_heavy_library():

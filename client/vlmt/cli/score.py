@@ -20,6 +20,10 @@ def score(hyp: Path, ref: Path, language: str, paraphrases: Path | None, encodin
     """Score translations with BLEU, chrF and METEOR.
 
     HYP holds the translations and REF the references: plain, untokenised text, line for line. - is standard input.
+
+    \b
+    Example:
+      vlmt score translated.de test.de --lang de
     """
     from vlmt import services
     from vlmt.captions import read_lines

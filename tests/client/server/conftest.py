@@ -25,7 +25,9 @@ def trained(tmp_path_factory):
     captions.append(vlmt.Caption(MASKED, None, "ein Mann sitzt hier"))
     for name, target in (("chelsea", CAT), ("astronaut", WOMAN)):
         (path := folder / f"{name}.jpg").write_bytes(photo(name))
-        captions += [vlmt.Caption(MASKED, path, target), *(vlmt.Caption(s, path, t) for s, t in PAIRS.items())]
+        path.with_suffix(".png").write_bytes(photo(name, "PNG"))  # so small a model knows only what it has seen
+        captions += [vlmt.Caption(MASKED, each, target) for each in (path, path.with_suffix(".png"))]
+        captions += [vlmt.Caption(source, path, translation) for source, translation in PAIRS.items()]
     client = vlmt.Client(folder / "home", precision="float32")
     start = {"to": "de", "backbone": tiny_t5(folder / "t5"), "overrides": RECIPE, "licence": "For <b>tests</b> only."}
     client.train(captions, captions, "seeing", **start)
