@@ -179,7 +179,7 @@ def test_it_learns_what_only_the_regions_tell_and_keeps_it_when_moved(
         (Row(source=SOURCE, photo=PhotoRef(name=name), target=ANIMALS[name.split("-")[0]]), Located(digest=digest))
         for name, digest in digests.items()
     ]
-    changes = {"lora": lora, "epochs": 60, "batch_tokens": 4096, "learning_rate": 3e-3, "photo_dropout": 0}
+    changes = {"lora": lora, "epochs": 120, "photo_repeats": 1, "learning_rate": 5e-3, "photo_dropout": 0}
     recipe = load_recipe(overrides=changes | {"masking": {"hide_sentences": 0}}).model_dump(mode="json")
     work = TrainWork(name="toy", base=ref, recipe=recipe, features=TOY_SPACE, precision="float32")
     report = service.train(settings, work, rows, rows, lambda progress: None)

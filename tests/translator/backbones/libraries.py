@@ -30,8 +30,8 @@ def shaken(model):
 
 def briefly_taught(model, logits, start, end):
     """A random model repeats one token for ever. One that has begun to learn copying ends, and has choices."""
-    optimiser = torch.optim.Adam(model.parameters(), lr=1e-2)
-    for step in range(60):
+    optimiser = torch.optim.Adam(model.parameters(), lr=3e-3)
+    for step in range(80):
         tokens = torch.randint(4, 50, (16, 2 + step % 7))
         whole = torch.nn.functional.pad(tokens, (0, 1), value=end)
         scores = logits(whole, torch.nn.functional.pad(tokens, (1, 0), value=start))

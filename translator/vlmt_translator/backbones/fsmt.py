@@ -40,6 +40,8 @@ def pair(model: HubModel, source_language: str | None, target_language: str | No
 
 
 def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
+    import torch
+
     from vlmt_translator.backbones import checks, classic
     from vlmt_translator.backbones.moses_bpe import CONTINUES, SPECIALS, Habits, MosesBpe, Side, read_codes
     from vlmt_translator.layers import Architecture
@@ -63,7 +65,10 @@ def load(model: HubModel, source_language: str, target_language: str) -> Backbon
     if config.tie_word_embeddings:
         classic.tie_tables(weights)
     positions = classic.fairseq_sinusoids(config.pad_token_id, config.max_position_embeddings, config.d_model)
-    weights |= {f"{stack}.embed_positions.weight": positions for stack in classic.STACKS}
+    for name in (f"{stack}.embed_positions.weight" for stack in classic.STACKS):
+        # transformers trains and saves this table too, so a fine-tuned model's is no longer the sinusoids.
+        saved = weights.get(name, positions[:0])[config.pad_token_id + 1 :][: len(positions)].float()
+        weights[name] = torch.cat([saved, positions[len(saved) :]])
     architecture = Architecture(
         encoder_heads=config.encoder_attention_heads,
         decoder_heads=config.decoder_attention_heads,
