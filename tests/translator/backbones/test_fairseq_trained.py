@@ -123,13 +123,15 @@ def test_beam_5_is_within_a_tenth_of_fairseq_generates_bleu(trained, translator,
     sources, references = zip(*test_pairs, strict=True)
     detokeniser = MosesDetokenizer("de")
     theirs = [detokeniser.detokenize(" ".join(each).replace("@@ ", "").split()) for each in generated(trained, 5)[0]]
-    ours = [each[0].text for each in translator.translate(sources, [None] * len(sources), SearchOptions(beam=5))]
+    ours = [translator.tokeniser.decode(each.tokens) for each in search(translator, sources, 5)]
     our_bleu, their_bleu = (BLEU().corpus_score(each, [references]).score for each in (ours, theirs))
     print(
         f"BLEU {our_bleu:.2f}, fairseq {their_bleu:.2f}; {sum(map(str.__eq__, ours, theirs))} of {len(ours)} the same"
     )
     assert their_bleu > 3
     assert our_bleu == pytest.approx(their_bleu, abs=0.1)
+    at_our_limit = translator.translate(sources, [None] * len(sources), SearchOptions(beam=5))
+    assert sum(found[0].text == text for found, text in zip(at_our_limit, theirs, strict=True)) > 0.9 * TEST_PAIRS
 
 
 def test_it_fine_tunes_with_regions_through_the_worker(trained, settings):
