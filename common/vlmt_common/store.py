@@ -61,7 +61,8 @@ class FeatureStore:
         return self._file.read(lambda txn: int(txn.stat(self._records)["entries"]))
 
     def has(self, digest: str) -> bool:
-        return self._file.read(lambda txn: txn.get(bytes.fromhex(digest), db=self._records) is not None)
+        # Not get, which would read every page of the record from the disk.
+        return self._file.read(lambda txn: bool(txn.cursor(self._records).set_key(bytes.fromhex(digest))))
 
     def get(self, digest: str, min_confidence: float = 0.0) -> Record:
         def read(txn: lmdb.Transaction) -> Record:
