@@ -15,8 +15,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url")
     parser.add_argument("output")
-    parser.add_argument("--photo", default="chelsea.png", help="the file name of one of scikit-image's sample photos")
-    parser.add_argument("--caption", default="A <mask> is looking at the camera.")
+    parser.add_argument("--photo", default="astronaut.png", help="the file name of one of scikit-image's sample photos")
+    parser.add_argument("--caption", default="A person in a <mask> jacket.")
     parser.add_argument("--width", type=int, default=1100)
     given = parser.parse_args()
     with sync_playwright() as playwright:

@@ -13,7 +13,7 @@ from vlmt.cli import main
 from vlmt_common.errors import VlmtError
 
 _MODEL = "vlmt-demo"
-_RIDDLE = "A <mask> is looking at the camera."
+_RIDDLE = "A person in a <mask> jacket."
 
 
 @click.command()
@@ -54,19 +54,7 @@ def demo(folder: Path) -> None:
         _run("ingest", folder / "photos")
         _run("store", "show", photo_id("coffee"), "--draw", folder / "regions.png", "--min-confidence", "0.5")
         captions = folder / "train.jsonl", "--valid", folder / "valid.jsonl"
-        _run(
-            "train",
-            *captions,
-            "--init",
-            "starter-en-de",
-            "--name",
-            _MODEL,
-            "--max-steps",
-            "6",
-            "--epochs",
-            "6",
-            "--replace",
-        )
+        _run("train", *captions, "--init", "starter-en-de", "--name", _MODEL, "--epochs", "2", "--replace")
         _run("translate", folder / "test.jsonl", "--model", _MODEL, "-o", folder / "translated.jsonl")
         rows = [json.loads(line) for line in (folder / "translated.jsonl").read_bytes().splitlines()]
         for row in rows:
@@ -74,7 +62,7 @@ def demo(folder: Path) -> None:
         (folder / "translated.de").write_text("".join(f"{row['translation']}\n" for row in rows), encoding="utf-8")
         _run("score", folder / "translated.de", folder / "test.de", "--lang", "de")
         click.echo("\nOnly the photo tells a hidden word. The starter model, which has never seen these photos:")
-        for subject in ("cat", "woman"):
+        for subject in ("woman", "man"):
             _run("translate", "--text", _RIDDLE, "--image", photo_id(subject), "--to", "de")
     click.echo(f"\nThe regions of one photo are drawn in {folder / 'regions.png'}.")
 
