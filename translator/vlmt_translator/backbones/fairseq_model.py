@@ -189,10 +189,8 @@ def _network(name: str, checkpoint: Checkpoint, source: Any, target: Any) -> Net
         raise VlmtError(f"{name} does not fit its settings or dictionaries ({error}): copy the model again.") from error
     model.upgrade_state_dict(weights)
     checks.check_complete(name, weights, model.state_dict())
-    for (
-        key,
-        value,
-    ) in weights.items():  # old files fuse query, key and value, and safetensors saves no slice of a tensor
+    # Old files fuse query, key and value, and safetensors saves no slice of a tensor.
+    for key, value in weights.items():
         if value.nbytes != value.untyped_storage().nbytes():
             weights[key] = value.clone()
 
