@@ -110,9 +110,9 @@ def resolve_model(settings: Settings, name: str | None, source: str | None, targ
 
 
 def resolve_backbone(settings: Settings, name: str | None, source: str | None, target: str | None) -> ModelRef:
-    from vlmt_translator import backbones, catalog
+    from vlmt_translator import catalog
 
-    return catalog.resolve(settings, name or backbones.DEFAULT_BACKBONE, source, target)
+    return catalog.starting_point(settings, name, source, target)
 
 
 def language_code(language: str) -> str:

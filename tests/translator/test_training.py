@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.tiny import TOY_SPACE, toy_captions, toy_record, toy_store
+from tests.tiny import TOY_SPACE, tiny_t5, toy_captions, toy_record, toy_store
 from vlmt import local, plans
 from vlmt.captions import write_captions
 from vlmt_common.errors import VlmtError
@@ -109,6 +109,23 @@ def test_training_goes_on_from_a_trained_model(train, settings, first, then):
     assert report.valid_loss == pytest.approx(start.valid_loss, abs=5e-3)
     shutil.rmtree(start.folder)
     assert valid_loss(settings, "next") == pytest.approx(start.valid_loss, abs=5e-3)
+
+
+def test_a_trained_model_goes_on_into_another_language_of_its_backbone(settings, tmp_path):
+    toy_store(settings)
+
+    def run(name, to, backbone=None, init=None, **overrides):
+        base = plans.base_model(settings, to, None, backbone, init)
+        work = plans.train_work(settings, name, base, True, overrides=SHORT | overrides)
+        return weights(local.train(settings, work, ROWS, ROWS[::4]).folder)
+
+    german = run("german", "de", backbone=tiny_t5(tmp_path / "t5"))
+    french = run("french", "French", init="german", learning_rate=1e-9, max_steps=1)
+    torch.testing.assert_close(french, german, atol=1e-3, rtol=0)
+    assert catalog.resolve(settings, "french", None, None).target_language == "fr"
+    assert plans.base_model(settings, None, None, None, "french").target_language == "fr"
+    with pytest.raises(VlmtError, match="zu"):
+        plans.base_model(settings, "zu", None, None, "german")
 
 
 def test_rows_that_cannot_be_used_as_they_are_are_reported_and_missing_photos_first(train, caplog):

@@ -64,3 +64,19 @@ def resolve(settings: Settings, name: str | None, source_language: str | None, t
     if asked != tuple(map(language_code, pair)) and asked != pair:
         raise VlmtError(f"Model '{name}' translates {'-'.join(pair)}, not {'-'.join(asked)}: choose another model.")
     return model
+
+
+def starting_point(
+    settings: Settings, name: str | None, source_language: str | None, target_language: str | None
+) -> ModelRef:
+    """What training starts from. A trained model may go on into any other pair that its backbone has."""
+    folder = find_folder(settings, name) if name else None
+    if folder is None:
+        return resolve(settings, name or DEFAULT_BACKBONE, source_language, target_language)
+    model = reference(folder)
+    pair = (model.source_language, model.target_language)
+    asked = (source_language or pair[0], target_language or pair[1])
+    if tuple(map(language_code, asked)) == tuple(map(language_code, pair)):
+        return model
+    bare = resolve(settings, model.backbone, *asked)
+    return model.model_copy(update=bare.model_dump(include={"source_language", "target_language"}))
