@@ -17,8 +17,10 @@ from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.batch import by_tokens, even_batches
 from vlmt_translator.decoding import Decoding
 from vlmt_translator.int8 import Int8Linear
+from vlmt_translator.layers import linear
 from vlmt_translator.likeliest import likeliest
 from vlmt_translator.loss import token_losses
+from vlmt_translator.packing import Vocabulary
 from vlmt_translator.recipe import Lora
 from vlmt_translator.search import beam_search
 from vlmt_translator.training.adapter import add_adapter
@@ -71,6 +73,18 @@ def test_an_int8_map_is_near_the_exact_one_even_beside_a_huge_row():
     states[0, 0] *= 1e4
     exact = functional.linear(states, weight, bias)
     assert ((Int8Linear(weight, bias)(states) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.03
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+@torch.no_grad()
+def test_a_narrow_vocabulary_keeps_probabilities_despite_a_large_mean_and_uneven_columns(precision):
+    if choose_precision(precision, "cpu", [precision]) != precision:
+        pytest.skip("this processor has no AVX2 instructions")
+    torch.manual_seed(0)
+    columns = torch.tensor([0.01] * 4 + [1.0] * 60)
+    layer, states = linear(torch.randn(500, 64) * columns + 20, torch.randn(500)), torch.randn(6, 64) / columns / 4
+    exact = layer(states).log_softmax(-1)
+    assert (Vocabulary(layer, precision)(states).float().log_softmax(-1) - exact).abs().max() < 0.3
 
 
 @given(st.lists(st.integers(1, 60), max_size=80), st.integers(1, 400), st.integers(1, 4))
@@ -135,9 +149,9 @@ def test_live_beams_get_the_logits_that_they_would_beside_dropped_ones(model):
 class Chain:
     """Token 2 is the likeliest start, and is followed by the end. Token 3 leads on to 4, 5, 6 and then the end."""
 
-    def __init__(self):
+    def __init__(self, lead=3):
         self.steps, self.table = 0, torch.full((7, 7), -20.0)
-        for before, after, logit in ((0, 2, 3), (0, 3, 0), (2, 1, 0), (3, 4, 0), (4, 5, 0), (5, 6, 0), (6, 1, 0)):
+        for before, after, logit in ((0, 2, lead), (0, 3, 0), (2, 1, 0), (3, 4, 0), (4, 5, 0), (5, 6, 0), (6, 1, 0)):
             self.table[before, after] = logit
 
     def step(self, tokens, live):
@@ -151,12 +165,20 @@ class Chain:
 
 
 @pytest.mark.parametrize(
-    ("eager", "alternatives", "steps", "found"),
-    [(False, 0, 5, [(2,)]), (True, 0, 2, [(2,)]), (True, 1, 5, [(2,), (3, 4, 5, 6)])],
+    ("eager", "lead", "alternatives", "steps", "found"),
+    [
+        (False, 3, 0, 5, [(2,)]),
+        (True, 3, 0, 2, [(2,)]),
+        (True, 3, 1, 5, [(2,), (3, 4, 5, 6)]),
+        (False, 0.4, 0, 5, [(3, 4, 5, 6)]),
+        (True, 0.4, 0, 5, [(3, 4, 5, 6)]),
+    ],
 )
-def test_an_eager_search_waits_only_for_the_hypotheses_that_were_asked_for(eager, alternatives, steps, found):
+def test_an_eager_search_waits_only_for_beams_that_were_asked_for_or_may_yet_win(
+    eager, lead, alternatives, steps, found
+):
     conventions = Conventions(prefix=(), source_end=1, unknown=0, mask=0, start=0, end=1, banned=(0,))
-    chain, options = Chain(), SearchOptions(beam=2, alternatives=alternatives)
+    chain, options = Chain(lead), SearchOptions(beam=2, alternatives=alternatives)
     (hypotheses,) = beam_search(chain, [20], conventions, options, torch.device("cpu"), eager)
     assert ([each.tokens for each in hypotheses], chain.steps) == (found, steps)
 

@@ -7,6 +7,7 @@ only to the slots of its own ancestors. Choosing new beams therefore permutes a 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -60,15 +61,27 @@ def _attend(attention: Attention, beams: _LiveBeams, kept: list[Tensor], bias: T
     return attention.out(beams.pick(attention.mix(query, kept[0][:, :, :slots], kept[1][:, :, :slots], bias)))
 
 
+def _with_room(kept: Iterable[Tensor], slots: int) -> list[Tensor]:
+    """Copies of keys and values, in turn. A CPU multiplies by keys over twice as fast if they lie transposed."""
+    copies = []
+    for index, each in enumerate(kept):
+        sentences, heads, filled, width = each.shape
+        if index % 2 or each.is_cuda:
+            copies.append(each.new_empty(sentences, heads, slots, width))
+        else:
+            copies.append(each.new_empty(sentences, heads, width, slots).mT)
+        copies[-1][:, :, :filled] = each
+    return copies
+
+
 class Decoding:
     def __init__(self, network: Network, encoded: Encoded, beam: int) -> None:
         self._network = network
         self._layers = network.layers(network.decoder)
         # Keys and values, two entries a layer, each [B, H, slots, D / H]. A sentence's beams share the encoder's.
-        self._memory = [
-            each.contiguous() for layer in self._layers for each in layer.cross.split(layer.cross.other(encoded.states))
-        ]
-        self._cache = [each.new_empty(*each.shape[:2], beam * _FIRST_STEPS, each.shape[3]) for each in self._memory]
+        memory = (each for layer in self._layers for each in layer.cross.split(layer.cross.other(encoded.states)))
+        self._memory = _with_room(memory, encoded.states.shape[1])
+        self._cache = _with_room((each[:, :, :0] for each in self._memory), beam * _FIRST_STEPS)
         self._padding = encoded.bias.to(self._memory[0].dtype)
         self._ancestry = encoded.bias.new_zeros(len(encoded.bias), 1, 0)  # [B, K, slots]: 0 or minus infinity
         self._places = torch.zeros(0, dtype=torch.long, device=network.device)  # each slot's position
@@ -83,7 +96,7 @@ class Decoding:
         itself = self._ancestry.new_full((beams, beams), -math.inf).fill_diagonal_(0)
         self._ancestry = torch.cat([self._ancestry, itself.expand(sentences, -1, -1)], 2)
         if len(self._places) > self._cache[0].shape[2]:
-            self._cache = [torch.cat([each, torch.empty_like(each)], 2) for each in self._cache]
+            self._cache = _with_room(self._cache, 2 * self._cache[0].shape[2])
         bias = self._ancestry[:, None] + decoder.distance_bias(place, self._places, both_ways=False)
         bias = bias.to(self._padding.dtype)
 

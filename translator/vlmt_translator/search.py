@@ -15,6 +15,7 @@ from vlmt_translator.decoding import Stepper
 from vlmt_translator.likeliest import likeliest
 
 MARGIN = 2.0  # of a summed log-probability
+AHEAD = 4  # tokens; the last few of a sentence cost almost nothing, and so raise a running beam's mean
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def beam_search(
     """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
 
     A sentence stops once a beam's worth of finished hypotheses beat every running one. With ``eager``, only as many as
-    were asked for have to, and the softmax is rough. If one was asked for, a beam that falls ``MARGIN`` behind its
-    sentence's best is dropped too.
+    were asked for have to, but against running ones that are granted ``AHEAD`` more tokens for free, and the softmax is
+    rough. If one was asked for, a beam that falls ``MARGIN`` behind its sentence's best is dropped too.
     """
     beam = max(options.beam, options.alternatives + 1)
     wanted = options.alternatives + 1 if eager else beam
@@ -70,14 +71,15 @@ def beam_search(
             cut = last != conventions.end
             finished[alive[row]].append(Hypothesis((*text, last) if cut else tuple(text), score, cut))
 
-        totals, parents, tokens, scores = (each.gather(1, going) for each in (totals, parents, tokens, scores))
+        totals, parents, tokens = (each.gather(1, going) for each in (totals, parents, tokens))
         history = torch.cat([history.take_along_dim(parents[..., None], 1), tokens[..., None]], 2)
         stepper.reorder(parents)
+        hopes = totals[:, 0] / (length + eager * AHEAD) ** options.length_penalty
         staying = [
             limits[sentence] > length
             and len(finished[sentence]) < enough
             and not _beat(finished[sentence], wanted, best)
-            for sentence, best in zip(alive, scores[:, 0].tolist(), strict=True)
+            for sentence, best in zip(alive, hopes.tolist(), strict=True)
         ]
         if not all(staying):
             order = _fill_holes(staying)
