@@ -12,7 +12,7 @@ from vlmt import services
 from vlmt_common import intake
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import FeatureSpace
-from vlmt_common.intake import Extracted, Located
+from vlmt_common.intake import Extracted
 from vlmt_common.settings import Settings
 from vlmt_common.store import store_for
 from vlmt_common.work import (
@@ -20,6 +20,7 @@ from vlmt_common.work import (
     ROWS_PER_CHUNK,
     IngestReport,
     IngestWork,
+    Located,
     PhotoFile,
     Row,
     TrainProgress,

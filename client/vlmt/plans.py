@@ -18,7 +18,6 @@ from vlmt_common.errors import VlmtError, summarise
 from vlmt_common.features import DetectorSpec, FeatureSpace
 from vlmt_common.jobs.client import Jobs, connect
 from vlmt_common.settings import Settings, checked_name
-from vlmt_common.store import named_store, store_names
 from vlmt_common.value import Value, fingerprint
 from vlmt_common.work import IngestWork, ModelRef, Row, SearchOptions, TrainWork, TranslateWork
 
@@ -37,6 +36,8 @@ def chosen_features(
     size: int | None = None,
 ) -> FeatureSpace | None:
     """The features that a store's name or a detector's settings select, if any was given."""
+    from vlmt_common.store import named_store, store_names  # with numpy, which submitting a translation can do without
+
     if store and (detector or weights or labels or size):
         raise VlmtError("--store already says which detector made its features: give one or the other.")
     if store:
@@ -74,7 +75,8 @@ def translate_work(
     options = _checked(SearchOptions, **{key: value for key, value in search.items() if value is not None})
     ref = services.resolve_model(settings, None if model is None else os.fspath(model), source, to)
     if ref.features and (store or detector):
-        given = named_store(settings, store).name if store else f"{detector}".lower()
+        space = chosen_features(settings, store)
+        given = space.signature if space else f"{detector}".lower()
         if given not in (ref.features.signature, ref.features.source):
             raise VlmtError(
                 f"Model '{ref.name}' reads {ref.features.signature} features, not {given}: "
@@ -111,6 +113,8 @@ def train_work(
 ) -> TrainWork:
     space = chosen_features(settings, **features) or base.features
     if space is None and has_photos:
+        from vlmt_common.store import named_store, store_names
+
         names = store_names(settings)
         space = named_store(settings, names[0]).space if len(names) == 1 else default_features()
     return _checked(

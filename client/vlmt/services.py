@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vlmt_common.features import DetectorSpec, FeatureSpace
-    from vlmt_common.intake import Extracted, Located
+    from vlmt_common.intake import Extracted
     from vlmt_common.settings import Settings
     from vlmt_common.store import FeatureStore
     from vlmt_common.work import (
         IngestReport,
+        Located,
         ModelRef,
         Row,
         Scores,

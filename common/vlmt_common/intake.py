@@ -11,7 +11,7 @@ from vlmt_common.photo_files import read_photo, stat_photo
 from vlmt_common.record import Record
 from vlmt_common.store import Alias, FeatureStore
 from vlmt_common.value import Value
-from vlmt_common.work import Failure, IngestReport, PhotoFile, PhotoRef
+from vlmt_common.work import Failure, IngestReport, Located, PhotoFile, PhotoRef
 
 Extracted = Record | str  # a photo's record, or why it has none
 Extract = Callable[[Sequence[bytes]], Sequence[Extracted]]
@@ -103,13 +103,6 @@ def extract_wanted(wanted: Mapping[str, str], extract: Extract) -> dict[str, Ext
         if images:
             extracted.update(zip(images, extract(list(images.values())), strict=True))
     return extracted
-
-
-class Located(Value):
-    """Where a caption's photo is in the store, or why it is not."""
-
-    digest: Digest | None = None
-    error: str | None = None
 
 
 class Lookup(Value):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
-from vlmt_common.features import FeatureSpace
+from vlmt_common.features import Digest, FeatureSpace
 from vlmt_common.value import Value
 
 T = TypeVar("T")
@@ -59,6 +59,13 @@ class PhotoRef(Value):
 
     name: str
     path: str | None = None
+
+
+class Located(Value):
+    """Where a caption's photo is in the store, or why it is not."""
+
+    digest: Digest | None = None
+    error: str | None = None
 
 
 class Row(Value):

@@ -14,10 +14,9 @@ from tests.jobs.harness import SPACE, Host, photo_bytes, photos
 from tests.tiny import tiny_t5
 from vlmt.cluster.child import Child
 from vlmt.cluster.redis import await_redis, redis_command, redis_folders
-from vlmt_common.intake import Located
 from vlmt_common.jobs.address import Address
 from vlmt_common.store import store_for
-from vlmt_common.work import PhotoRef, Row
+from vlmt_common.work import Located, PhotoRef, Row
 from vlmt_translator import service as translator
 
 pytestmark = pytest.mark.slow

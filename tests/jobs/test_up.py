@@ -89,6 +89,14 @@ def test_without_a_broker_nothing_heavy_is_imported_and_nothing_written(settings
     assert Jobs(settings).list() == [] and not settings.home.exists()
 
 
+def test_submitting_a_translation_imports_no_array_library(broker_url, settings, backbone):
+    words = ["translate", "--text", "a dog", "--model", str(backbone), "--to", "de", "--detach"]
+    command = [sys.executable, "-X", "importtime", "-m", "vlmt", *words]
+    done = subprocess.run(command, env=os.environ | {"VLMT_BROKER_URL": broker_url}, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "redis" in imported and not {"numpy", "torch", "celery"} & imported
+
+
 def test_a_missing_redis_server_is_named_with_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from vlmt_common.allocator import reuse_memory
-from vlmt_common.intake import Extracted, Located
+from vlmt_common.intake import Extracted
 from vlmt_common.settings import Settings
-from vlmt_common.work import ModelRef, Row, TrainProgress, TrainReport, TrainWork, TranslateWork, Translation
+from vlmt_common.work import Located, ModelRef, Row, TrainProgress, TrainReport, TrainWork, TranslateWork, Translation
 from vlmt_translator.rows import translate_rows
 
 if TYPE_CHECKING:

@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when it runs, so that every command starts quickly."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -62,3 +64,7 @@ def main() -> None:
 
     Exit status 0: all done. 1: some items failed, and the rest were done. 2: nothing could be done.
     """
+    # Imports make many objects and little garbage, and searching them again and again slows the start and the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package

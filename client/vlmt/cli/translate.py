@@ -49,7 +49,7 @@ def translate(
       vlmt translate --text "A <mask> runs on the beach." --image beach.jpg --to de
       vlmt translate captions.xlsx --images photos/ --to fr -o translated.xlsx
     """
-    from vlmt import local, plans
+    from vlmt import plans
     from vlmt.captions import Layout, check_output, open_captions, read_glossary
     from vlmt.cli.output import Presentation, finish, print_translations
     from vlmt.cli.progress import Meter
@@ -79,6 +79,8 @@ def translate(
     if jobs:
         note = Presentation(layout=layout, output=str(output.absolute()) if output else None).model_dump(mode="json")
         sys.exit(finish(jobs, jobs.submit_translate(work, rows, note), detach))
+    from vlmt import local
+
     with Meter("Rows") as meter:
         pairs = local.translate(settings, work, rows)
         # A bar would be drawn across results that go to the same terminal.

@@ -10,11 +10,10 @@ from vlmt import local, services
 from vlmt_common import intake
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import FeatureSpace
-from vlmt_common.intake import Located
 from vlmt_common.record import Record
 from vlmt_common.settings import Settings
 from vlmt_common.store import store_for
-from vlmt_common.work import ROWS_PER_CHUNK, Row, TranslateWork, chunked
+from vlmt_common.work import ROWS_PER_CHUNK, Located, Row, TranslateWork, chunked
 
 OnProgress = Callable[[str, int, int], None]  # what is being done, how much of it is, and how much there is
 Input = tuple[str, str]  # a sentence and its record's digest, which is empty for no photo

@@ -16,11 +16,11 @@ from vlmt.reproduction.results import Coverage, Results, Run
 from vlmt.reproduction.systems import CONTRASTS, SYSTEMS, TESTS, VLT, Recipe, System, recipe_for
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import FeatureSpace
-from vlmt_common.intake import Located
 from vlmt_common.settings import Settings
 from vlmt_common.store import store_for
 from vlmt_common.value import fingerprint
 from vlmt_common.work import (
+    Located,
     ModelRef,
     PhotoRef,
     Row,

@@ -32,10 +32,9 @@ from vlmt.server.translating import photo_refs
 from vlmt.server.uploads import upload_id
 from vlmt.server.visit import Visiting
 from vlmt_common.errors import VlmtError
-from vlmt_common.intake import Located
 from vlmt_common.record import Record
 from vlmt_common.store import Alias, FeatureStore, store_for
-from vlmt_common.work import Failure, PhotoRef, Row
+from vlmt_common.work import Failure, Located, PhotoRef, Row
 
 router = APIRouter()
 

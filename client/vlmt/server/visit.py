@@ -13,9 +13,9 @@ from vlmt.server.batcher import Order
 from vlmt.server.engine import Engine
 from vlmt_common import intake
 from vlmt_common.features import FeatureSpace
-from vlmt_common.intake import Extracted, Located
+from vlmt_common.intake import Extracted
 from vlmt_common.store import store_for
-from vlmt_common.work import PhotoRef
+from vlmt_common.work import Located, PhotoRef
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -11,7 +11,7 @@ from typing import Protocol
 from vlmt_common import intake
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import Digest, FeatureSpace
-from vlmt_common.intake import Extracted, Located, Lookup, Survey
+from vlmt_common.intake import Extracted, Lookup, Survey
 from vlmt_common.jobs.documents import FILES, LOCATED, ROWS, TRANSLATIONS
 from vlmt_common.jobs.ledger import Chunk, Ledger, UnknownJobError
 from vlmt_common.jobs.values import Ticket, VoidTicketError
@@ -19,7 +19,7 @@ from vlmt_common.record import Record
 from vlmt_common.settings import Settings
 from vlmt_common.store import FeatureStore, store_for
 from vlmt_common.value import Value
-from vlmt_common.work import IngestReport, IngestWork, PhotoFile, Precision, Row, TranslateWork, Translation
+from vlmt_common.work import IngestReport, IngestWork, Located, PhotoFile, Precision, Row, TranslateWork, Translation
 
 
 class PhotoOrder(Value):

@@ -2,8 +2,7 @@
 
 from pydantic import ConfigDict, TypeAdapter
 
-from vlmt_common.intake import Located
-from vlmt_common.work import PhotoFile, Row, Translation
+from vlmt_common.work import Located, PhotoFile, Row, Translation
 
 _LAZY = ConfigDict(defer_build=True)
 

@@ -9,14 +9,13 @@ from celery.worker import state as celery_state
 from filelock import FileLock, Timeout
 
 from vlmt_common.errors import VlmtError
-from vlmt_common.intake import Located
 from vlmt_common.jobs.board import patiently
 from vlmt_common.jobs.desk import LocalDesk
 from vlmt_common.jobs.documents import LOCATED, ROWS
 from vlmt_common.jobs.ledger import Ledger, Part
 from vlmt_common.jobs.values import VoidTicketError
 from vlmt_common.jobs.worker import Assignment
-from vlmt_common.work import Row, TrainProgress, TrainReport, TrainWork
+from vlmt_common.work import Located, Row, TrainProgress, TrainReport, TrainWork
 
 RUN_TRIES = 8  # deaths in a row without getting further than before
 _NOTE_SECONDS = 1.0

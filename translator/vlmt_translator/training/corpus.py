@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vlmt_common.errors import DamagedRecordError
-from vlmt_common.intake import Located
 from vlmt_common.record import Record
 from vlmt_common.store import FeatureStore
 from vlmt_common.value import fingerprint
-from vlmt_common.work import Failure, Row
+from vlmt_common.work import Failure, Located, Row
 from vlmt_translator.batch import Example, by_tokens
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.recipe import Recipe
