@@ -17,8 +17,9 @@ class _Convolution:
         self._weight, self._bias = weight.detach().to(dtype, memory_format=torch.channels_last), bias.detach().to(dtype)
         self._relu = relu
         self._shape: dict[str, Any] = {"padding": conv.padding, "stride": conv.stride, "dilation": (1, 1), "groups": 1}
-        # Not prepacked: oneDNN's layout depends on the photo's shape, and it is slow to change one into another.
         self._fused = not weight.is_cuda and _onednn_has(dtype)
+        self._by_size: dict[torch.Size, Tensor] = {}
+        self._by_layout: dict[bytes, Tensor] = {}
 
     def __call__(self, cells: Tensor, shortcut: Tensor | None = None) -> Tensor:
         """``shortcut`` may be overwritten."""
@@ -26,10 +27,19 @@ class _Convolution:
             cells = functional.conv2d(cells, self._weight, self._bias, **self._shape)
             cells = cells if shortcut is None else cells.add_(shortcut)
             return cells.relu_() if self._relu else cells
-        inputs, last = (cells, self._weight, self._bias, *self._shape.values()), "relu" if self._relu else "none"
+        inputs = (cells, self._packed(cells.shape), self._bias, *self._shape.values())
+        last = "relu" if self._relu else "none"
         if shortcut is None:
             return torch.ops.mkldnn._convolution_pointwise(*inputs, last, [], "")
         return torch.ops.mkldnn._convolution_pointwise_.binary(shortcut, *inputs, "add", None, last, [], "")
+
+    def _packed(self, size: torch.Size) -> Tensor:
+        """The weight in the layout that oneDNN wants for this input. There are many sizes, but only a few layouts."""
+        if size not in self._by_size:
+            packed = torch.ops.mkldnn._reorder_convolution_weight(self._weight, *self._shape.values(), size)
+            layout = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            self._by_size[size] = self._by_layout.setdefault(layout, packed)
+        return self._by_size[size]
 
 
 def _onednn_has(dtype: torch.dtype) -> bool:
