@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from vlmt_translator.network import Network
 
+_RESPELLED = {"Ä": "Ae", "Ö": "Oe", "ẞ": "SS", "Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe"}  # others lose an accent
 _RENAMES = (
     (r"block\.0\.layer\.0\.SelfAttention\.relative_attention_bias", "distances"),
     (r"layer\.0\.layer_norm", "attention_norm"),
@@ -84,7 +86,17 @@ class T5Tokeniser:
         ids = self._tokenizer.encode(text, add_special_tokens=False).ids
         return [self.unknown if token in self.specials else token for token in ids]
 
-    encode_target = encode_source
+    def encode_target(self, text: str) -> list[int]:
+        """A letter that T5 lacks is respelled, as a model that learned the unknown token for it would drop it."""
+        tokens = self.encode_source(text)
+        if self.unknown not in tokens:
+            return tokens
+        return self.encode_source("".join(map(self._writable, unicodedata.normalize("NFC", text))))
+
+    def _writable(self, character: str) -> str:
+        if self.unknown not in self.encode_source(character):
+            return character
+        return _RESPELLED.get(character) or unicodedata.normalize("NFD", character)[0]
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens))).strip()
