@@ -22,11 +22,12 @@ def test_a_starter_is_small_whole_and_has_a_card_with_its_terms(name):
 
 
 @pytest.mark.slow
-def test_the_default_model_takes_a_hidden_word_from_the_photo_but_a_given_one_from_the_text(caplog):
+@pytest.mark.parametrize(("to", "words"), [("de", ("orange", "schwarz", "blau")), ("fr", ("orange", "noir", "bleu"))])
+def test_the_default_model_takes_a_hidden_word_from_the_photo_but_a_given_one_from_the_text(caplog, to, words):
     riddle = "A person in a <mask> jacket."
     captions = [Caption(riddle, IN_ORANGE), Caption(riddle, IN_BLACK), Caption("A person in a blue jacket.", IN_BLACK)]
-    orange, black, blue = (each.text for each in Client().translate_many(captions, to="de"))
-    assert "orange" in orange and "schwarz" in black and "blau" in blue
+    for word, translation in zip(words, Client().translate_many(captions, to=to), strict=True):
+        assert word in translation.text
     assert "non-commercial" in caplog.text
 
 
