@@ -1,4 +1,4 @@
-"""Optimiser steps against transformers' Seq2SeqTrainer: the same batches, adapters, learning rates and precision."""
+"""Optimiser steps against transformers' Seq2SeqTrainer: the same batches, adapters and learning rates."""
 
 from __future__ import annotations
 
@@ -31,14 +31,21 @@ def against_trainer(bench: Bench) -> Iterator[str]:
     )
     batches = [corpus.examples(items) for items in corpus.epoch(0, _RECIPE, ())[: bench.count(6)]]
     checks = [valid.examples(items) for items in valid.in_order(_RECIPE.batch_tokens)]
-    precision = training_precision(bench.settings.precision, torch.device(bench.device))
-    contenders = (partial(each, bench, precision, batches, checks, bench.repeats + 1) for each in (_ours, _theirs))
+    # The peer cannot train in int8 on a CPU, and gets the quickest format that it can.
+    our_format, their_format = (
+        training_precision(bench.settings.precision, torch.device(bench.device), adapter) for adapter in (True, False)
+    )
+    contenders = (
+        partial(each, bench, precision, batches, checks, bench.repeats + 1)
+        for each, precision in ((_ours, our_format), (_theirs, their_format))
+    )
     ours, theirs = race(bench.repeats + 1, *contenders)
     for result in (ours, theirs):  # the last turn measured the loss, and is no part of the times
         result.seconds.pop()
     rows = sum(map(len, batches))
     quality = f"validation loss {ours.output:.4f}; peer {theirs.output:.4f}"
-    yield line(f"Train LoRA on {rows} rows", f"`Seq2SeqTrainer`, {precision}", rows, ours, theirs, "2×", quality)
+    stage, peer = f"Train LoRA on {rows} rows, {our_format}", f"`Seq2SeqTrainer`, {their_format}"
+    yield line(stage, peer, rows, ours, theirs, "2×", quality)
 
 
 def _model(bench: Bench) -> Any:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from peft.tuners.lora import LoraLayer
 from torch.nn import functional
 
+from vlmt_common import hardware
 from vlmt_common.hardware import choose_precision
 from vlmt_common.lanes import side_by_side
 from vlmt_common.work import SearchOptions
@@ -16,6 +17,7 @@ from vlmt_translator.backbones import describe_backbone
 from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.batch import by_tokens, even_batches
 from vlmt_translator.decoding import Decoding
+from vlmt_translator.frozen import Int8Frozen, pulled_back
 from vlmt_translator.int8 import Int8Linear
 from vlmt_translator.layers import linear
 from vlmt_translator.likeliest import likeliest
@@ -23,9 +25,14 @@ from vlmt_translator.loss import token_losses
 from vlmt_translator.packing import Vocabulary
 from vlmt_translator.recipe import Lora
 from vlmt_translator.search import beam_search
-from vlmt_translator.training.adapter import add_adapter
+from vlmt_translator.training.adapter import add_adapter, narrow_frozen
+from vlmt_translator.training.trainer import training_precision
 from vlmt_translator.translator import Translator
 from vlmt_translator.weights import load_weights
+
+needs_int8 = pytest.mark.skipif(
+    choose_precision("int8", "cpu", ["int8"]) != "int8", reason="this processor has no AVX2 instructions"
+)
 
 
 @pytest.fixture
@@ -65,9 +72,57 @@ def test_an_adapter_has_the_output_and_gradients_of_pefts_own_forward_pass(model
     torch.testing.assert_close(*gradients)
 
 
+@needs_int8
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_frozen_maps_in_int8_give_nearly_the_exact_losses_and_gradients(model, smoothing):
+    add_adapter(model.network, Lora(rank=3, alpha=5))
+    trained = [each for each in model.parameters() if each.requires_grad]
+    for each in trained:
+        torch.nn.init.normal_(each, std=0.05)
+    pairs = (("the dog runs here", "der Hund läuft hier"), ("a cat", "eine Katze"))
+    batch = model.batch([model.example(source, None, target) for source, target in pairs])
+
+    def measured():
+        losses = model(batch, smoothing)
+        return losses, torch.cat([each.flatten() for each in torch.autograd.grad(losses.sum(), trained)])
+
+    exact = measured()
+    narrow_frozen(model.network)
+    for ours, wanted, limit in zip(measured(), exact, (0.02, 0.2), strict=True):
+        assert 0 < (ours - wanted).norm() / wanted.norm() < limit
+
+
+@needs_int8
+@torch.no_grad()
+def test_the_way_back_through_an_int8_vocabulary_keeps_probabilities_far_below_the_labels():
+    torch.manual_seed(0)
+    layer, errors = linear(torch.randn(2000, 16) + 20), torch.zeros(1, 2000)
+    layer.weight[1000:] += 3
+    errors[0, 5], errors[0, 1000:] = -1, 1e-3
+    exact = errors @ layer.weight
+    torch.testing.assert_close(pulled_back(Int8Frozen.of_vocabulary(layer), errors), exact, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "asked", "adapter", "chosen"),
+    [
+        ("avx2 avx512_vnni", "auto", True, "int8"),
+        ("avx2 avx512_vnni", "auto", False, "float32"),
+        ("avx2 avx512_vnni", "int8", False, "float32"),
+        ("avx2 avx512_vnni", "float32", True, "float32"),
+        ("avx2 avx512_vnni avx512_bf16", "auto", True, "bfloat16"),
+        ("avx2", "auto", True, "float32"),
+        ("avx2", "int8", True, "int8"),
+        ("sse2", "int8", True, "float32"),
+    ],
+)
+def test_only_an_adapter_is_trained_over_int8(monkeypatch, flags, asked, adapter, chosen):
+    monkeypatch.setattr(hardware, "cpu_flags", lambda: frozenset(flags.split()))
+    assert training_precision(asked, torch.device("cpu"), adapter) == chosen
+
+
+@needs_int8
 def test_an_int8_map_is_near_the_exact_one_even_beside_a_huge_row():
-    if choose_precision("int8", "cpu", ["int8"]) != "int8":
-        pytest.skip("this processor has no AVX2 instructions")
     torch.manual_seed(0)
     weight, bias, states = torch.randn(96, 128), torch.randn(96), torch.randn(2, 3, 128)
     states[0, 0] *= 1e4

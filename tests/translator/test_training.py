@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -38,9 +39,10 @@ def train(settings, backbone, monkeypatch):
     toy_store(settings)
 
     def run(name, recipe="default", rows=ROWS, init=None, on_progress=lambda _: None, replace=False, **overrides):
+        precision = overrides.pop("precision", "float32")
         base = catalog.resolve(settings, init or backbone, "en", "de")
         work = plans.train_work(settings, name, base, True, recipe, overrides=SHORT | overrides, replace=replace)
-        return local.train(settings, work, rows, ROWS[::4], on_progress)
+        return local.train(settings, work.model_copy(update={"precision": precision}), rows, ROWS[::4], on_progress)
 
     return run
 
@@ -62,8 +64,10 @@ def valid_loss(settings, name):
     return -sum(mean * length for mean, length in zip(means, lengths, strict=True)) / sum(lengths)
 
 
-@pytest.mark.parametrize("recipe", ["default", "paper"])
-def test_a_resumed_run_equals_an_uninterrupted_one(train, settings, recipe):
+@pytest.mark.parametrize(("recipe", "precision"), [("default", "float32"), ("default", "int8"), ("paper", "float32")])
+def test_a_resumed_run_equals_an_uninterrupted_one(train, settings, recipe, precision):
+    train = partial(train, precision=precision)
+
     def stop(progress):
         if progress.step == 7:
             raise Interrupted
@@ -87,6 +91,14 @@ def test_the_best_checkpoint_is_kept_and_validation_has_no_masking_or_dropout(tr
     validated = {line["step"]: line["valid_loss"] for line in losses(report.folder) if "valid_loss" in line}
     assert report.best_step == min(validated, key=validated.get) < report.steps
     assert valid_loss(settings, "model") == pytest.approx(report.valid_loss, abs=5e-3)
+
+
+@pytest.mark.parametrize("start", [None, "paper"])
+def test_a_model_trained_over_int8_is_as_good_in_float32(train, settings, start):
+    init = start and train("start", start, lowercase=False).name
+    exact = train("exact", init=init)
+    train("narrow", init=init, precision="int8")
+    assert valid_loss(settings, "narrow") == pytest.approx(exact.valid_loss, rel=0.03)
 
 
 def test_the_seed_decides_the_run(train):

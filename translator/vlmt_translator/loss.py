@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vlmt_translator.frozen import pulled_back
 from vlmt_translator.network import Network
 
 _ROWS = 256
@@ -25,7 +26,7 @@ def token_losses(network: Network, states: Tensor, labels: Tensor, smoothing: fl
         if states.requires_grad:  # by the logits, it is the predicted distribution less the wanted one
             errors = logs.exp_().sub_(smoothing / logs.shape[1]) if smoothing else logs.exp_()
             errors[torch.arange(len(wanted)), wanted] -= 1 - smoothing
-            slopes.append((errors @ network.output.weight).float() * network.architecture.output_scale)
+            slopes.append(pulled_back(network.output, errors).float() * network.architecture.output_scale)
     if not slopes:
         return torch.cat(losses)
     return torch.cat(losses) + ((states - states.detach()) * torch.cat(slopes)).sum(1)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vlmt_translator.frozen import Int8Frozen, pulled_back
 from vlmt_translator.network import Network
 from vlmt_translator.recipe import Lora
 
@@ -32,30 +33,37 @@ def adapter_weights(network: Network) -> dict[str, Tensor]:
     }
 
 
+def narrow_frozen(network: Network) -> None:
+    """Put the frozen maps of an adapted network into int8. It can no longer be saved whole, or leave the CPU."""
+    for layer in list(network.modules()):
+        if isinstance(frozen := getattr(layer, "base_layer", None), nn.Linear):
+            layer.base_layer = Int8Frozen.of_layer(frozen)
+    network.register_module("output", Int8Frozen.of_vocabulary(network.output))
+
+
 def _forward(layer: Any, states: Tensor) -> Tensor:
     frozen, down, up = layer.base_layer, layer.lora_A["default"].weight, layer.lora_B["default"].weight
-    dtype = frozen.weight.dtype
-    factors = down.to(dtype), (up * layer.scaling["default"]).to(dtype)
-    return _Adapted.apply(states.to(dtype), frozen.weight, frozen.bias, *factors)
+    dtype = frozen.weight.dtype if isinstance(frozen, nn.Linear) else torch.float32
+    return _Adapted.apply(states.to(dtype), frozen, down.to(dtype), (up * layer.scaling["default"]).to(dtype))
 
 
 class _Adapted(torch.autograd.Function):
-    """x (W + up down)ᵀ + bias. In both directions the low-rank product is added into the frozen one."""
+    """frozen(x) + x (up down)ᵀ. In both directions the low-rank product is added into the frozen one."""
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
+    def forward(ctx: Any, states: Tensor, frozen: nn.Module, down: Tensor, up: Tensor) -> Tensor:
         rows = states.flatten(0, -2)
         low = rows @ down.T
-        ctx.save_for_backward(rows, low, weight, down, up)
-        result = states.new_empty(*states.shape[:-1], len(weight))  # no view, so that a ReLU may work in place
-        torch.mm(rows, weight.T, out=result.flatten(0, -2)).addmm_(low, up.T)
-        return result if bias is None else result.add_(bias)
+        ctx.save_for_backward(rows, low, down, up)
+        ctx.frozen = frozen
+        result = frozen(rows).addmm_(low, up.T).view(*states.shape[:-1], -1)
+        return result.detach()  # no longer a view to autograd, so that a ReLU may work in place
 
     @staticmethod
     def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
-        rows, low, weight, down, up = ctx.saved_tensors
+        rows, low, down, up = ctx.saved_tensors
         slope = slopes[0].flatten(0, -2)
         by_low, by_states = slope @ up, None
         if ctx.needs_input_grad[0]:
-            by_states = (slope @ weight).addmm_(by_low, down).view(*slopes[0].shape[:-1], -1)
-        return by_states, None, None, by_low.T @ rows, slope.T @ low
+            by_states = pulled_back(ctx.frozen, slope).addmm_(by_low, down).view(*slopes[0].shape[:-1], -1)
+        return by_states, None, by_low.T @ rows, slope.T @ low

@@ -95,7 +95,8 @@ class _Run:
 
         steps = self._count_steps(corpus, visible)
         asked = self.work.precision if self.work.precision != "auto" else self.settings.precision
-        trainer = Trainer(model, recipe, steps, training_precision(asked, team.device), team)
+        precision = training_precision(asked, team.device, adapter=recipe.lora is not None)
+        trainer = Trainer(model, recipe, steps, precision, team)
         state = team.leaders(Checkpoint.load(self.checkpoint) if team.leads else Checkpoint())
         if state.step:
             trainer.restore(state.trainer)

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from vlmt_common.batching import is_out_of_memory
 from vlmt_common.errors import VlmtError
-from vlmt_common.hardware import choose_precision
+from vlmt_common.hardware import choose_precision, is_native
 from vlmt_translator.batch import Example
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.recipe import Recipe
+from vlmt_translator.training.adapter import narrow_frozen
 from vlmt_translator.training.team import Team
 
 
@@ -29,7 +30,10 @@ def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
     return (steps - step + 1) / (steps - warmup + 1)
 
 
-def training_precision(asked: str, device: torch.device) -> str:
+def training_precision(asked: str, device: torch.device, adapter: bool = False) -> str:
+    """int8 is for the frozen maps under an adapter. Without VNNI, its conversions cost about what it saves."""
+    if adapter and device.type == "cpu" and (asked == "int8" or is_native("int8")):
+        return choose_precision(asked, "cpu", ["bfloat16", "int8"])
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return choose_precision(asked, device.type, ["float16"] if old_gpu else ["bfloat16", "float16"])
 
@@ -37,7 +41,9 @@ def training_precision(asked: str, device: torch.device) -> str:
 class Trainer:
     def __init__(self, model: VLTransformer, recipe: Recipe, steps: int, precision: str, team: Team) -> None:
         self._model, self._recipe, self._steps, self._team = model.to(team.device), recipe, steps, team
-        dtype = getattr(torch, precision)
+        dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
+        if precision == "int8":
+            narrow_frozen(model.network)
         self._autocast = torch.autocast(team.device.type, dtype) if dtype != torch.float32 else nullcontext()
         for module in model.modules():
             if isinstance(module, nn.Dropout):
