@@ -7,10 +7,12 @@ import torch
 from torchvision.ops import box_iou
 
 from vlmt_common.features import DetectorSpec
+from vlmt_common.hardware import is_native
 from vlmt_common.settings import Settings
 from vlmt_extractor.detectors import describe
 from vlmt_extractor.detr.colour import measure_colours
 from vlmt_extractor.detr.detector import Detr, pool_boxes, pretrained_network
+from vlmt_extractor.detr.int8 import Int8Convolution
 from vlmt_extractor.detr.space import CLASSES, COLOURS, input_size
 from vlmt_extractor.service import extract, extract_with
 
@@ -18,6 +20,7 @@ SPACE = describe(DetectorSpec())
 CAT, COFFEE, WOMAN = (
     (files("skimage") / "data" / n).read_bytes() for n in ("chelsea.png", "coffee.png", "astronaut.png")
 )
+needs_vnni = pytest.mark.skipif(not is_native("int8"), reason="int8 convolutions need a CPU with VNNI")
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,40 @@ def test_in_float32_it_equals_transformers_own_forward_pass():
     centres, sides = expected.pred_boxes[0, best].chunk(2, -1)
     corners = torch.cat([centres - sides / 2, centres + sides / 2], -1).clamp(0, 1)
     np.testing.assert_allclose(record.boxes[:5], corners, atol=1e-3)
+
+
+@needs_vnni
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(("relu", "added"), [(True, True), (True, False), (False, False)])
+def test_an_int8_convolution_is_near_the_exact_one_at_any_size_and_scale(kernel, stride, relu, added):
+    torch.manual_seed(1)
+    weight, bias = torch.randn(48, 32, kernel, kernel) * torch.rand(48, 1, 1, 1), torch.randn(48)
+    weight[0] = 0
+    shape = (stride, stride), (kernel // 2, kernel // 2)
+    convolve = Int8Convolution(weight, bias, *shape, relu)
+    for height, width, scale in [(1, 1, 1), (7, 10, 300), (2, 31, 0.01), (4, 4, 0)]:
+        cells = (torch.randn(1, 32, height, width).relu() * scale).contiguous(memory_format=torch.channels_last)
+        exact = torch.conv2d(cells, weight, bias, *shape)
+        shortcut = torch.randn_like(exact) if added else None
+        exact = exact + shortcut if added else exact
+        exact = exact.relu() if relu else exact
+        torch.testing.assert_close(convolve(cells, shortcut), exact, rtol=0, atol=0.02 * exact.abs().max().item())
+
+
+@needs_vnni
+@pytest.mark.slow
+def test_int8_finds_the_confident_regions_of_float32_with_nearly_the_same_features(cpu):
+    narrow, exact = (
+        extract_with(Detr.load(replace(cpu, precision=precision), SPACE), [CAT, COFFEE, WOMAN])
+        for precision in ("int8", "float32")
+    )
+    assert narrow != exact
+    for record, wanted in zip(narrow, (each.above(0.9) for each in exact), strict=True):
+        overlap, same = box_iou(torch.from_numpy(wanted.boxes), torch.from_numpy(record.boxes)).max(1)
+        assert overlap.min() > 0.9 and record.classes[same.numpy()].tolist() == wanted.classes.tolist()
+        features = (torch.from_numpy(each).float() for each in (record.features[same.numpy()], wanted.features))
+        assert torch.cosine_similarity(*features).min() > 0.995
 
 
 @pytest.mark.cuda

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from vlmt_common.errors import VlmtError
 from vlmt_common.features import MAX_REGIONS, FeatureSpace
-from vlmt_common.hardware import choose_device, choose_precision
+from vlmt_common.hardware import choose_device, choose_precision, is_native
 from vlmt_common.lanes import side_by_side
 from vlmt_common.record import Record
 from vlmt_common.settings import Settings
@@ -33,9 +33,9 @@ class Detr:
         """``network`` is transformers' ``DetrForObjectDetection``, which is changed in place."""
         self._size = size
         self._device = torch.device(device)
-        self._dtype: torch.dtype = getattr(torch, precision)
+        self._dtype: torch.dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
         self._network = network.eval().requires_grad_(False).to(device)
-        self._resnet = ResNet(network.model.backbone.model, self._dtype)
+        self._resnet = ResNet(network.model.backbone.model, precision)
         del network.model.backbone
         # The class and box heads stay in float32: half precision would round a box to a few pixels.
         network.model.to(self._dtype, memory_format=torch.channels_last)
@@ -44,7 +44,8 @@ class Detr:
     @classmethod
     def load(cls, settings: Settings, space: FeatureSpace) -> Detr:
         device = choose_device(settings.device, torch.cuda.device_count())
-        precision = choose_precision(settings.precision, device, ("float16", "bfloat16"))
+        offered = ["float16", "bfloat16", "int8"] if is_native("int8") else ["float16", "bfloat16"]
+        precision = choose_precision(settings.precision, device, offered)
         return cls(pretrained_network(), (space.detector and space.detector.size) or DEFAULT_SIZE, device, precision)
 
     def read(self, data: bytes) -> Picture:

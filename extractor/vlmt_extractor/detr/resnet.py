@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vlmt_extractor.detr.int8 import Int8Convolution
+
+
+def _folded(conv: nn.Conv2d, norm: Any, precision: str, relu: bool = True) -> Callable[..., Tensor]:
+    weight, bias = nn.utils.fuse_conv_bn_weights(
+        conv.weight, conv.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+    )
+    if precision == "int8":
+        return Int8Convolution(weight.detach(), bias.detach(), conv.stride, cast(tuple[int, ...], conv.padding), relu)
+    return _Convolution(weight.detach(), bias.detach(), conv, getattr(torch, precision), relu)
+
 
 class _Convolution:
-    def __init__(self, conv: nn.Conv2d, norm: Any, dtype: torch.dtype, relu: bool = True) -> None:
-        weight, bias = nn.utils.fuse_conv_bn_weights(
-            conv.weight, conv.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
-        )
-        self._weight, self._bias = weight.detach().to(dtype, memory_format=torch.channels_last), bias.detach().to(dtype)
+    def __init__(self, weight: Tensor, bias: Tensor, conv: nn.Conv2d, dtype: torch.dtype, relu: bool) -> None:
+        self._weight, self._bias = weight.to(dtype, memory_format=torch.channels_last), bias.to(dtype)
         self._relu = relu
         self._shape: dict[str, Any] = {"padding": conv.padding, "stride": conv.stride, "dilation": (1, 1), "groups": 1}
         self._fused = not weight.is_cuda and _onednn_has(dtype)
@@ -49,22 +58,25 @@ def _onednn_has(dtype: torch.dtype) -> bool:
 
 
 class _Bottleneck:
-    def __init__(self, block: Any, dtype: torch.dtype) -> None:
-        self._narrow = _Convolution(block.conv1, block.bn1, dtype)
-        self._middle = _Convolution(block.conv2, block.bn2, dtype)
-        self._widen = _Convolution(block.conv3, block.bn3, dtype)
-        self._shortcut = block.downsample and _Convolution(block.downsample[0], block.downsample[1], dtype, relu=False)
+    def __init__(self, block: Any, middle: str, others: str) -> None:
+        """The precisions of the 3 by 3 convolution and of those around it."""
+        self._narrow = _folded(block.conv1, block.bn1, others)
+        self._middle = _folded(block.conv2, block.bn2, middle)
+        self._widen = _folded(block.conv3, block.bn3, others)
+        self._shortcut = block.downsample and _folded(block.downsample[0], block.downsample[1], others, relu=False)
 
     def __call__(self, cells: Tensor) -> Tensor:
         return self._widen(self._middle(self._narrow(cells)), self._shortcut(cells) if self._shortcut else cells)
 
 
 class ResNet:
-    def __init__(self, source: Any, dtype: torch.dtype) -> None:
+    def __init__(self, source: Any, precision: str) -> None:
         """``source`` is timm's ResNet-50, already on its device."""
-        self._stem = _Convolution(source.conv1, source.bn1, dtype)
-        stages = (source.layer1, source.layer2, source.layer3, source.layer4)
-        self._blocks = [_Bottleneck(block, dtype) for stage in stages for block in stage]
+        # The first maps are so large that narrowing one to int8 costs what a 1 by 1 convolution would save.
+        early = "float32" if precision == "int8" else precision
+        self._stem = _folded(source.conv1, source.bn1, early)
+        self._blocks = [_Bottleneck(block, precision, early) for block in (*source.layer1, *source.layer2)]
+        self._blocks += [_Bottleneck(block, precision, precision) for block in (*source.layer3, *source.layer4)]
 
     def __call__(self, images: Tensor) -> Tensor:
         """The last map [B, 2048, H / 32, W / 32] of images in channels-last layout."""
