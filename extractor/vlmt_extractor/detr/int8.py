@@ -33,7 +33,8 @@ class Int8Convolution:
         # Through int16, as torch vectorises those two conversions but not the direct one.
         levels = (rows * (1 / step)).add_(0.5).to(torch.int16).to(torch.uint8).contiguous()
         inputs = (step, 0, self._packed, self._scales, self._zeros, self._bias)
-        output = (1.0, 0, torch.float32, "relu" if self._relu and shortcut is None else "none", [], "")
+        activation = "relu" if self._relu and shortcut is None else "none"
+        output: tuple[object, ...] = (1.0, 0, torch.float32, activation, [], "")
         if self._is_linear:
             cells = torch.ops.onednn.qlinear_pointwise(levels, *inputs, *output).permute(0, 3, 1, 2)
         else:
