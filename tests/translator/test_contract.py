@@ -20,6 +20,7 @@ from vlmt_translator.model import VLTransformer
 from vlmt_translator.model_folder import reference
 from vlmt_translator.recipe import load_recipe
 from vlmt_translator.search import beam_search
+from vlmt_translator.sparse_decoding import SparseDecoding
 from vlmt_translator.translator import Translator
 from vlmt_translator.weights import load_weights
 
@@ -131,11 +132,12 @@ def test_search_finds_what_the_library_finds(library, model, beam):
     assert len({best.tokens for best, *_ in found if not best.truncated}) > 1
 
 
-def test_decoding_step_by_step_equals_decoding_the_whole_target(model):
+@pytest.mark.parametrize("kind", [Decoding, SparseDecoding])
+def test_decoding_step_by_step_equals_decoding_the_whole_target(model, kind):
     batch = model.batch(with_photos(model))
     encoded = model.encode(batch)
     inputs = batch.inputs.repeat(1, 3)  # long enough for the cache to grow
-    stepper = Decoding(model.network, encoded, beam=1)
+    stepper = kind(model.network, encoded, beam=1)
     steps = torch.cat([stepper.step(tokens) for tokens in inputs.split(1, dim=1)], 1)
     close(steps, model.network.logits(model.network.decode(encoded, inputs)))
 

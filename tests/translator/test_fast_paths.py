@@ -1,6 +1,7 @@
 """Each short cut gives what the plain way gives."""
 
 import threading
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -16,15 +17,18 @@ from vlmt_common.work import SearchOptions
 from vlmt_translator.backbones import describe_backbone
 from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.batch import by_tokens, even_batches
+from vlmt_translator.compiled import compiled
 from vlmt_translator.decoding import Decoding
 from vlmt_translator.frozen import Int8Frozen, pulled_back
 from vlmt_translator.int8 import Int8Linear
-from vlmt_translator.layers import linear
+from vlmt_translator.layers import Architecture, linear
 from vlmt_translator.likeliest import likeliest
 from vlmt_translator.loss import token_losses
-from vlmt_translator.packing import Vocabulary
+from vlmt_translator.network import Network
+from vlmt_translator.packing import RmsNorm, Vocabulary
 from vlmt_translator.recipe import Lora
 from vlmt_translator.search import beam_search
+from vlmt_translator.sparse_decoding import SparseDecoding
 from vlmt_translator.training.adapter import add_adapter, narrow_frozen
 from vlmt_translator.training.trainer import training_precision
 from vlmt_translator.translator import Translator
@@ -130,6 +134,53 @@ def test_an_int8_map_is_near_the_exact_one_even_beside_a_huge_row():
     assert ((Int8Linear(weight, bias)(states) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.03
 
 
+@needs_int8
+@pytest.mark.parametrize("width", [1, 7, 64, 301])
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+def test_int8_levels_span_a_row_of_any_sign_and_size(width, scale):
+    values = torch.randn(200, width, generator=torch.Generator().manual_seed(width))
+    states = torch.cat([values, values.relu(), -values.abs(), values + 9, torch.zeros(1, width)]) * scale
+    spans = states.amax(1, keepdim=True).clamp(min=0) - states.amin(1, keepdim=True).clamp(max=0)
+    assert ((Int8Linear(torch.eye(width), None)(states) - states).abs() <= spans / 500).all()
+
+
+@needs_int8
+def test_an_int8_map_keeps_small_inputs_beside_a_huge_column_with_small_weights():
+    torch.manual_seed(0)
+    columns = torch.tensor([100.0] + [1.0] * 127)
+    weight, states = torch.randn(96, 128) / columns, torch.randn(8, 128) * columns
+    exact = states @ weight.T
+    assert (Int8Linear(weight, None)(states) - exact).norm() / exact.norm() < 0.03
+
+
+@needs_int8
+@pytest.mark.parametrize("bad", [torch.nan, -torch.nan, torch.inf, -torch.inf])
+def test_an_int8_map_hides_no_overflow_and_spreads_it_to_no_other_row(bad):
+    states = torch.ones(3, 40)
+    states[1, 17] = bad
+    assert Int8Linear(torch.ones(5, 40), None)(states).isfinite().any(1).tolist() == [True, False, True]
+
+
+@torch.no_grad()
+def test_the_compiled_norm_is_torchs():
+    torch.manual_seed(0)
+    layer, states = torch.nn.RMSNorm(37, eps=0.1), torch.randn(3, 4, 37).transpose(0, 1)
+    torch.nn.init.normal_(layer.weight)
+    torch.testing.assert_close(RmsNorm(layer)(states), layer(states))
+
+
+def test_a_loop_is_compiled_even_with_nowhere_to_keep_it(monkeypatch):
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", Mock(side_effect=PermissionError))
+
+    @compiled
+    def double(values):
+        for index in range(len(values)):
+            values[index] *= 2
+
+    double(values := torch.arange(3))
+    assert values.tolist() == [0, 2, 4]
+
+
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])
 @torch.no_grad()
 def test_a_narrow_vocabulary_keeps_probabilities_despite_a_large_mean_and_uneven_columns(precision):
@@ -190,15 +241,39 @@ def test_the_likeliest_tokens_are_those_of_a_whole_softmax(size, rough, toleranc
     torch.testing.assert_close(values, expected.values, atol=tolerance, rtol=0)
 
 
+@pytest.mark.parametrize("heads", [1, 4])  # one as wide as 64 takes the unrolled loop
+@pytest.mark.parametrize("seed", range(3))
 @torch.no_grad()
-def test_live_beams_get_the_logits_that_they_would_beside_dropped_ones(model):
-    encoded = model.encode(model.batch([model.example("the dog runs here"), model.example("a cat")]))
-    everyone, some = Decoding(model.network, encoded, 3), Decoding(model.network, encoded, 3)
-    for each in (everyone, some):
-        each.reorder(torch.zeros(2, 3, dtype=torch.long))
-    for live in ([0, 1, 2, 3, 4, 5], [0, 2, 3, 4], [2, 3]):
-        tokens = torch.randint(3, 50, (2, 3))
-        torch.testing.assert_close(some.step(tokens, torch.tensor(live)), everyone.step(tokens).flatten(0, 1)[live])
+def test_sparse_decoding_follows_the_reference_as_beams_move_and_end(heads, seed):
+    torch.manual_seed(seed)
+    network, sentences = random_network(heads), 4
+    real = torch.arange(7) < torch.tensor([[7], [1], [4], [2]])
+    encoded = network.encode(torch.randn(4, 7, 64), real, real)
+    steppers = [kind(network, encoded, 3) for kind in (SparseDecoding, Decoding)]
+    tokens, live = torch.zeros(4, 1, dtype=torch.long), torch.arange(4)
+    for step in range(80):  # long enough for the pools to grow
+        torch.testing.assert_close(*(each.step(tokens, live) for each in steppers), atol=1e-3, rtol=1e-3)
+        alive = torch.zeros(tokens.numel()).index_fill_(0, live, 1).view_as(tokens)
+        parents = torch.multinomial(alive, 3, replacement=True)
+        for each in steppers:
+            each.reorder(parents)
+        if step in (5, 60):
+            sentences -= 1
+            for each in steppers:
+                each.keep(torch.tensor([sentences, *range(1, sentences)]))
+        tokens = torch.randint(50, (sentences, 3))
+        live = (torch.rand(sentences, 3) < torch.tensor([1, 0.7, 0.5])).flatten().nonzero()[:, 0]
+
+
+def random_network(heads):
+    shapes = {"encoder.embedding": (50, 64), "decoder.embedding": (50, 64), "output": (50, 64)}
+    for stack, blocks in (("encoder", ["attention"]), ("decoder", ["attention", "cross"])):
+        maps = [f"{block}.{name}" for block in blocks for name in ("query", "key", "value", "out")]
+        shapes |= {f"{stack}.layers.0.{name}": (64, 64) for name in (*maps, "feed.up", "feed.down")}
+        shapes |= {f"{stack}.layers.0.{block}_norm": (64,) for block in (*blocks, "feed")}
+        shapes[f"{stack}.distances"] = (32, heads)
+    weights = {f"{name}.weight": torch.randn(shape) / (4 if len(shape) == 2 else 1) for name, shape in shapes.items()}
+    return Network(Architecture(heads, heads, 512, norm="rms", norm_first=True), weights)
 
 
 class Chain:

@@ -1,4 +1,4 @@
-"""Decoding one step at a time, with a cache that is never reordered.
+"""Decoding one step at a time in torch's own operations, for a GPU and as the reference.
 
 The beams of a sentence write their keys and values side by side into that sentence's cache, and each beam attends
 only to the slots of its own ancestors. Choosing new beams therefore permutes a small mask and copies no keys.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -35,30 +34,13 @@ class Stepper(Protocol):
         """Go on with only these sentences. Those that keep their index cost nothing."""
 
 
-@dataclass(frozen=True)
-class _LiveBeams:
-    """Attention needs the beams in their grid. The linear maps, which cost far more, take only the live ones."""
-
-    grid: tuple[int, ...]  # B, K
-    places: Tensor | None
-
-    def pick(self, values: Tensor) -> Tensor:
-        return values if self.places is None else values.flatten(0, 1).index_select(0, self.places)
-
-    def spread(self, rows: Tensor) -> Tensor:
-        if self.places is None:
-            return rows
-        empty = rows.new_zeros(math.prod(self.grid), rows.shape[1])
-        return empty.index_copy_(0, self.places, rows).unflatten(0, self.grid)
-
-
-def _attend(attention: Attention, beams: _LiveBeams, kept: list[Tensor], bias: Tensor, states: Tensor) -> Tensor:
+def _attend(attention: Attention, kept: list[Tensor], bias: Tensor, states: Tensor) -> Tensor:
     """``kept`` holds the keys and the values. Self-attention first adds this step's."""
-    query, *newest = attention.split(tuple(map(beams.spread, attention.own(states))))
+    query, *newest = attention.split(attention.own(states))
     slots = bias.shape[3]
     for cache, new in zip(kept, newest, strict=False):
         cache[:, :, slots - new.shape[2] : slots] = new
-    return attention.out(beams.pick(attention.mix(query, kept[0][:, :, :slots], kept[1][:, :, :slots], bias)))
+    return attention.out(attention.mix(query, kept[0][:, :, :slots], kept[1][:, :, :slots], bias))
 
 
 def _with_room(kept: Iterable[Tensor], slots: int) -> list[Tensor]:
@@ -100,14 +82,13 @@ class Decoding:
         bias = self._ancestry[:, None] + decoder.distance_bias(place, self._places, both_ways=False)
         bias = bias.to(self._padding.dtype)
 
-        live_beams = _LiveBeams(tokens.shape, live)
-        states = decoder.embedding_norm(decoder.embed(live_beams.pick(tokens), place))
+        states = decoder.embedding_norm(decoder.embed(tokens, place))
         for index, layer in enumerate(self._layers):
             pair = slice(2 * index, 2 * index + 2)
-            within = partial(_attend, layer.attention, live_beams, self._cache[pair], bias)
-            across = partial(_attend, layer.cross, live_beams, self._memory[pair], self._padding)
+            within = partial(_attend, layer.attention, self._cache[pair], bias)
+            across = partial(_attend, layer.cross, self._memory[pair], self._padding)
             states = layer(states, within, across)
-        return self._network.logits(decoder.final_norm(states))
+        return self._network.logits(decoder.final_norm(states if live is None else states.flatten(0, 1)[live]))
 
     def reorder(self, parents: Tensor) -> None:
         self._ancestry = self._ancestry.take_along_dim(parents[..., None], 1)

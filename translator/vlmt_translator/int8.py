@@ -1,40 +1,69 @@
-"""A linear map in 8-bit integers, for inference on a CPU.
+"""A linear map in 8-bit integers, for a CPU.
 
-Each output channel of the weights and each row of the input has a scale of its own, so T5's few huge activations
-spoil no other token, and a sentence's scales do not depend on its batch.
+Each output channel of the weights has a scale of its own. Each row of the input has a scale and a zero, so T5's few
+huge activations spoil no other token, and a sentence's levels do not depend on its batch.
 """
 
 from __future__ import annotations
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vlmt_common.hardware import is_native
+from vlmt_translator.compiled import Floats, compiled
 
-_ZERO = 128  # oneDNN has quick kernels only for unsigned inputs
+_TINY = 1e-30
 
 
 class Int8Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._bias = bias
+        weight = weight.detach()
+        self._bias = torch.zeros(len(weight)) if bias is None else bias.detach()
+        # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
+        self._columns = weight.square().mean(0).pow_(0.25).clamp_(min=1e-6)
+        weight = weight / self._columns
         # Without VNNI, two products are summed in 16 bits, and only 7-bit weights cannot overflow those.
-        self._scales = _largest(weight)[:, 0] / (127 if is_native("int8") else 63)
+        self._scales = weight.abs().amax(1).clamp_(min=_TINY) / (127 if is_native("int8") else 63)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        levels = (weight / self._scales[:, None]).round_().to(torch.int8).contiguous()
-        self._packed = torch.ops.onednn.qlinear_prepack(levels, [256, weight.shape[1]])
+        levels = weight.div_(self._scales[:, None]).round_()
+        self._sums = levels.sum(1) * self._scales
+        self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), [256, weight.shape[1]])
 
     def forward(self, states: Tensor) -> Tensor:
-        rows = states.reshape(-1, states.shape[-1])
-        step = _largest(rows).div_(127)
-        # Through int16, as torch vectorises those two conversions but not the direct one.
-        levels = (rows * step.reciprocal()).add_(_ZERO + 0.5).to(torch.int16).to(torch.uint8).contiguous()
+        rows = states.reshape(-1, states.shape[-1]).float()
+        levels, grids = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 2)
+        _narrow(rows, self._columns, levels, grids)
         product = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, _ZERO, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        ).mul_(step)
-        return (product if self._bias is None else product.add_(self._bias)).view(*states.shape[:-1], -1)
+            levels, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        _widen(product, grids, self._sums, self._bias)
+        return product.view(*states.shape[:-1], len(self._bias))
 
 
-def _largest(rows: Tensor) -> Tensor:
-    """Each row's greatest magnitude, [N, 1]."""
-    return torch.maximum(rows.amax(1, keepdim=True), rows.amin(1, keepdim=True).neg_()).clamp_(min=1e-30)
+@compiled
+def _narrow(rows: Floats, columns: Floats, levels: NDArray[np.uint8], grids: Floats) -> None:
+    """Fill ``levels``, and ``grids`` with each row's step and zero, so that a value is step (level - zero)."""
+    for row in range(len(rows)):
+        # As signed integers, the bits of the most positive value are the greatest; as unsigned ones, those of the most
+        # negative. Unlike a maximum of floats, this is vectorised, and a NaN wins it.
+        above, below = np.int32(0), np.uint32(2**31)
+        for column in range(len(columns)):
+            bits = np.float32(rows[row, column] * columns[column]).view(np.int32)
+            above, below = max(above, bits), max(below, np.uint32(bits))
+        high, low = np.int32(above).view(np.float32), -np.uint32(below).view(np.float32)
+        step = np.float32((high + low) / 254 + _TINY)  # one level is spare, for the rounding of the zero
+        zero, factor = np.float32(np.ceil(low / step)), np.float32(1 / step)
+        grids[row, 0], grids[row, 1] = step, zero
+        for column in range(len(columns)):
+            levels[row, column] = np.int32(rows[row, column] * columns[column] * factor + zero + np.float32(0.5))
+
+
+@compiled
+def _widen(product: Floats, grids: Floats, sums: Floats, bias: Floats) -> None:
+    for row in range(len(product)):
+        step, zero = grids[row, 0], grids[row, 1]
+        for column in range(len(sums)):
+            product[row, column] = (product[row, column] - zero * sums[column]) * step + bias[column]

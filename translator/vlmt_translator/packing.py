@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vlmt_translator.compiled import Floats, compiled
 from vlmt_translator.int8 import Int8Linear
 from vlmt_translator.layers import Fan
 from vlmt_translator.network import Network
@@ -50,6 +52,30 @@ class Vocabulary(nn.Module):
         return self.packed(states * self._spreads)
 
 
+class RmsNorm(nn.Module):
+    """torch's own takes six passes on a CPU."""
+
+    def __init__(self, layer: nn.RMSNorm) -> None:
+        super().__init__()
+        self._weight, self._epsilon = layer.weight.detach(), layer.eps or 0.0
+
+    def forward(self, states: Tensor) -> Tensor:
+        normed = torch.empty(states.shape)
+        _normalise(states.flatten(0, -2), self._weight, self._epsilon, normed.flatten(0, -2))
+        return normed
+
+
+@compiled
+def _normalise(rows: Floats, weight: Floats, epsilon: float, normed: Floats) -> None:
+    for row in range(len(rows)):
+        total = np.float32(0)
+        for column in range(len(weight)):
+            total += rows[row, column] * rows[row, column]
+        factor = np.float32(1 / np.sqrt(total / len(weight) + epsilon))
+        for column in range(len(weight)):
+            normed[row, column] = rows[row, column] * factor * weight[column]
+
+
 def _narrowed(weight: Tensor, bias: Tensor | None, precision: str) -> nn.Module:
     return Int8Linear(weight, bias) if precision == "int8" else Packed(weight, bias, getattr(torch, precision))
 
@@ -71,6 +97,8 @@ def pack(network: Network, precision: str) -> None:
                 setattr(parent, name, Vocabulary(network.output, precision))
             elif isinstance(child, nn.Linear):
                 setattr(parent, name, packed([child]))
+            elif isinstance(child, nn.RMSNorm) and precision == "int8":
+                setattr(parent, name, RmsNorm(child))
             else:
                 visit(child)
 

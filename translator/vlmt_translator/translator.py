@@ -23,6 +23,7 @@ from vlmt_translator.decoding import Decoding, Guided, Stepper
 from vlmt_translator.model import VLTransformer
 from vlmt_translator.packing import pack
 from vlmt_translator.search import beam_search
+from vlmt_translator.sparse_decoding import SparseDecoding
 from vlmt_translator.weights import load_weights
 
 R = TypeVar("R")
@@ -125,11 +126,12 @@ class Translator:
         model, conventions = self.model, self.model.backbone.conventions
         beam = max(options.beam, options.alternatives + 1)
 
-        def decoding(inputs: Sequence[Example]) -> Decoding:
-            return Decoding(model.network, model.encode(model.batch(inputs)), beam)
+        def decoding(inputs: Sequence[Example]) -> Stepper:
+            kind = SparseDecoding if self._eager and model.network.device.type == "cpu" else Decoding
+            return kind(model.network, model.encode(model.batch(inputs)), beam)
 
         inputs = [self._within_limits(example) for example in examples]
-        stepper: Stepper = decoding(inputs)
+        stepper = decoding(inputs)
         if options.guidance != 1 and any(example.regions for example in inputs):
             stepper = Guided(stepper, decoding([replace(each, regions=None) for each in inputs]), options.guidance)
         limits = [min(3 * (len(each.source) - len(conventions.prefix)) + 12, self.max_tokens) for each in inputs]
