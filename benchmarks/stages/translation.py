@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from timeit import repeat
 from typing import Any
 
 from benchmarks.stages.race import Bench, Result, Run, line, race
@@ -132,13 +132,11 @@ def _best_setting(bench: Bench, folder: Path) -> dict[str, Any]:
     """CTranslate2's quickest on validation rows, changing one setting at a time."""
     import ctranslate2
 
-    rows, timed = bench.rows("val", 128), {}
+    rows, timed = bench.rows("val", 256), {}
 
     def seconds(setting: dict[str, Any]) -> float:
         if (key := tuple(setting.values())) not in timed:
-            run, began = _ctranslate2(bench, folder, rows, **setting), time.perf_counter()
-            run()
-            timed[key] = time.perf_counter() - began
+            timed[key] = min(repeat(_ctranslate2(bench, folder, rows, **setting), number=1, repeat=bench.repeats))
         return timed[key]
 
     kinds = ctranslate2.get_supported_compute_types(bench.device.partition(":")[0]) - {"int8"}  # an alias

@@ -20,11 +20,15 @@ def token_losses(network: Network, states: Tensor, labels: Tensor, smoothing: fl
     # A loss depends on its own state alone, so its gradient can be taken at once and a few rows' logits dropped.
     losses, slopes = [], []
     for part, wanted in zip(states.detach().split(_ROWS), labels.split(_ROWS), strict=True):
-        logs = network.logits(part).log_softmax(-1, dtype=torch.float32)
-        loss = -logs.gather(1, wanted[:, None])[:, 0]
-        losses.append(loss.lerp(-logs.mean(1), smoothing) if smoothing else loss)
+        logits = network.logits(part).float()
+        right = logits.sub_(logits.amax(1, keepdim=True)).gather(1, wanted[:, None])[:, 0]
+        right = right.lerp(logits.mean(1), smoothing) if smoothing else right
+        odds = logits.exp_()  # in place, this is over twice as quick as log_softmax
+        total = odds.sum(1)
+        losses.append(total.log() - right)
         if states.requires_grad:  # by the logits, it is the predicted distribution less the wanted one
-            errors = logs.exp_().sub_(smoothing / logs.shape[1]) if smoothing else logs.exp_()
+            errors = odds.div_(total[:, None])
+            errors = errors.sub_(smoothing / errors.shape[1]) if smoothing else errors
             errors[torch.arange(len(wanted)), wanted] -= 1 - smoothing
             slopes.append(pulled_back(network.output, errors).float() * network.architecture.output_scale)
     if not slopes:

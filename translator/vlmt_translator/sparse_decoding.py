@@ -16,7 +16,7 @@ from vlmt_translator.compiled import Floats, Integers, compiled
 from vlmt_translator.layers import Attention
 from vlmt_translator.network import Encoded, Network
 
-_FIRST_STEPS = 24  # of all beams, that a pool has room for; it doubles when they run out
+_FIRST_STEPS = 12  # of all beams, that a pool has room for; it doubles when they run out
 
 
 class SparseDecoding:
