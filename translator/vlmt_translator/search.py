@@ -14,7 +14,7 @@ from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.decoding import Stepper
 from vlmt_translator.likeliest import likeliest
 
-MARGIN = 2.0  # of a summed log-probability
+MARGIN = 1.5  # of a summed log-probability
 AHEAD = 4  # tokens; the last few of a sentence cost almost nothing, and so raise a running beam's mean
 
 
