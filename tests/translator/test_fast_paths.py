@@ -25,8 +25,9 @@ from vlmt_translator.layers import Architecture, linear
 from vlmt_translator.likeliest import likeliest
 from vlmt_translator.loss import token_losses
 from vlmt_translator.network import Network
-from vlmt_translator.packing import RmsNorm, Vocabulary
+from vlmt_translator.packing import Vocabulary
 from vlmt_translator.recipe import Lora
+from vlmt_translator.rms_norm import RmsNorm
 from vlmt_translator.search import beam_search
 from vlmt_translator.sparse_decoding import SparseDecoding
 from vlmt_translator.training.adapter import add_adapter, narrow_frozen
@@ -107,6 +108,18 @@ def test_the_way_back_through_an_int8_vocabulary_keeps_probabilities_far_below_t
     torch.testing.assert_close(pulled_back(Int8Frozen.of_vocabulary(layer), errors), exact, atol=0.05, rtol=0)
 
 
+@needs_int8
+@torch.no_grad()
+def test_the_way_back_through_an_int8_vocabulary_keeps_a_long_tail_beside_a_likely_rival():
+    torch.manual_seed(0)
+    layer, errors = linear(torch.randn(2000, 16)), torch.zeros(256, 2000)
+    layer.weight[1000:] += 3
+    errors[:, 5], errors[:, 6], errors[:, 1000:] = -1, 0.7, 3e-4  # a tenth of a level each
+    exact = errors @ layer.weight
+    ours = pulled_back(Int8Frozen.of_vocabulary(layer), errors)
+    torch.testing.assert_close(ours.mean(0), exact[0], atol=0.15, rtol=0)  # the tail's share is 0.9
+
+
 @pytest.mark.parametrize(
     ("flags", "asked", "adapter", "chosen"),
     [
@@ -164,12 +177,13 @@ def test_an_int8_map_hides_no_overflow_and_spreads_it_to_no_other_row(bad):
     assert Int8Linear(torch.ones(5, 40), None)(states).isfinite().any(1).tolist() == [True, False, True]
 
 
-@torch.no_grad()
-def test_the_compiled_norm_is_torchs():
+def test_the_compiled_norm_and_its_gradient_are_torchs():
     torch.manual_seed(0)
-    layer, states = torch.nn.RMSNorm(37, eps=0.1), torch.randn(3, 4, 37).transpose(0, 1)
+    layer, states = torch.nn.RMSNorm(37, eps=0.1), torch.randn(3, 4, 37, requires_grad=True).transpose(0, 1)
     torch.nn.init.normal_(layer.weight)
-    torch.testing.assert_close(RmsNorm(layer)(states), layer(states))
+    both, slopes = (RmsNorm(layer)(states), layer(states)), torch.randn(4, 3, 37)
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(each, states, slopes) for each in both))
 
 
 def test_a_loop_is_compiled_even_with_nowhere_to_keep_it(monkeypatch):

@@ -33,13 +33,14 @@ class _FromErrors(nn.Module):
     """The way back from predicted less wanted probabilities, which it overwrites.
 
     A row's one large negative value, the label's, is taken exactly, as on its scale most others would round to zero.
+    Thousands still would, and to lose them all would cost over 1% of validation loss: so they are dithered.
     Rows sum to zero, so centring the words changes only the rounding.
     """
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
         self._weight, self._mean = weight.detach(), weight.mean(0)
-        self._others = Int8Linear((weight - self._mean).T, None)
+        self._others = Int8Linear((weight - self._mean).T, None, dither=True)
 
     def forward(self, errors: Tensor) -> Tensor:
         least, labels = errors.min(1, keepdim=True)

@@ -15,12 +15,17 @@ from vlmt_common.hardware import is_native
 from vlmt_translator.compiled import Floats, compiled
 
 _TINY = 1e-30
+_DITHERS = 1024  # rows that each meet the random offsets at another place
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, dither: bool = False) -> None:
+        """With ``dither``, inputs are rounded without bias, so that many far below a level still add up."""
         super().__init__()
         weight = weight.detach()
+        self._offsets = torch.full((weight.shape[1],), 0.5)
+        if dither:
+            self._offsets = torch.rand(weight.shape[1] + _DITHERS, generator=torch.Generator().manual_seed(0))
         self._bias = torch.zeros(len(weight)) if bias is None else bias.detach()
         # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
         self._columns = weight.square().mean(0).pow_(0.25).clamp_(min=1e-6)
@@ -35,7 +40,7 @@ class Int8Linear(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         rows = states.reshape(-1, states.shape[-1]).float()
         levels, grids = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 2)
-        _narrow(rows, self._columns, levels, grids)
+        _narrow(rows, self._columns, self._offsets, levels, grids)
         product = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
@@ -44,7 +49,7 @@ class Int8Linear(nn.Module):
 
 
 @compiled
-def _narrow(rows: Floats, columns: Floats, levels: NDArray[np.uint8], grids: Floats) -> None:
+def _narrow(rows: Floats, columns: Floats, offsets: Floats, levels: NDArray[np.uint8], grids: Floats) -> None:
     """Fill ``levels``, and ``grids`` with each row's step and zero, so that a value is step (level - zero)."""
     for row in range(len(rows)):
         # As signed integers, the bits of the most positive value are the greatest; as unsigned ones, those of the most
@@ -57,8 +62,10 @@ def _narrow(rows: Floats, columns: Floats, levels: NDArray[np.uint8], grids: Flo
         step = np.float32((high + low) / 254 + _TINY)  # one level is spare, for the rounding of the zero
         zero, factor = np.float32(np.ceil(low / step)), np.float32(1 / step)
         grids[row, 0], grids[row, 1] = step, zero
+        added = offsets[row % (len(offsets) - len(columns) + 1) :]
         for column in range(len(columns)):
-            levels[row, column] = np.int32(rows[row, column] * columns[column] * factor + zero + np.float32(0.5))
+            level = np.int32(rows[row, column] * columns[column] * factor + zero + added[column])
+            levels[row, column] = min(level, np.int32(255))
 
 
 @compiled

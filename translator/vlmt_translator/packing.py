@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vlmt_translator.compiled import Floats, compiled
 from vlmt_translator.int8 import Int8Linear
 from vlmt_translator.layers import Fan
 from vlmt_translator.network import Network
+from vlmt_translator.rms_norm import RmsNorm
 
 
 class Packed(nn.Module):
@@ -50,30 +49,6 @@ class Vocabulary(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         return self.packed(states * self._spreads)
-
-
-class RmsNorm(nn.Module):
-    """torch's own takes six passes on a CPU."""
-
-    def __init__(self, layer: nn.RMSNorm) -> None:
-        super().__init__()
-        self._weight, self._epsilon = layer.weight.detach(), layer.eps or 0.0
-
-    def forward(self, states: Tensor) -> Tensor:
-        normed = torch.empty(states.shape)
-        _normalise(states.flatten(0, -2), self._weight, self._epsilon, normed.flatten(0, -2))
-        return normed
-
-
-@compiled
-def _normalise(rows: Floats, weight: Floats, epsilon: float, normed: Floats) -> None:
-    for row in range(len(rows)):
-        total = np.float32(0)
-        for column in range(len(weight)):
-            total += rows[row, column] * rows[row, column]
-        factor = np.float32(1 / np.sqrt(total / len(weight) + epsilon))
-        for column in range(len(weight)):
-            normed[row, column] = rows[row, column] * factor * weight[column]
 
 
 def _narrowed(weight: Tensor, bias: Tensor | None, precision: str) -> nn.Module:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from vlmt_translator.frozen import Int8Frozen, pulled_back
 from vlmt_translator.network import Network
 from vlmt_translator.recipe import Lora
+from vlmt_translator.rms_norm import RmsNorm
 
 
 def add_adapter(network: Network, lora: Lora, start: Mapping[str, Tensor] | None = None) -> None:
@@ -38,6 +39,9 @@ def narrow_frozen(network: Network) -> None:
     for layer in list(network.modules()):
         if isinstance(frozen := getattr(layer, "base_layer", None), nn.Linear):
             layer.base_layer = Int8Frozen.of_layer(frozen)
+        for name, child in list(layer.named_children()):
+            if isinstance(child, nn.RMSNorm):
+                layer.register_module(name, RmsNorm(child))
     network.register_module("output", Int8Frozen.of_vocabulary(network.output))
 
 
