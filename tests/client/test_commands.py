@@ -118,7 +118,7 @@ def test_the_python_api_translates_scores_and_reads_records(trained):
     client = api.Client()
     single = client.translate("the dog sits", "dog-1", model="toy", alternatives=2)
     assert len(single.alternatives) == 2 and single.error is None
-    many = client.translate_many([api.Caption("the dog sits", "dog-1"), "", "\ud800"], model="toy")
+    many = client.translate_many([api.Caption("the dog sits", "dog-1"), "", "\ud800"], model="toy", alternatives=2)
     assert [each.text for each in many] == [single.text, "", ""] and "Unicode" in many[2].error
     assert client.record("cat-3") == toy_record("cat", 3)
     assert client.labels()[0][client.record("cat-3").classes[0]] == "cat"
