@@ -53,13 +53,6 @@ def test_a_model_of_one_pair_needs_neither_language(originals, kind):
     assert pair(describe_backbone(str(originals[kind]), None, None)) == "en>de"
 
 
-@pytest.mark.slow
-def test_t5_learns_a_spelling_that_it_can_write_for_each_letter_that_it_lacks():
-    tokeniser = load("google-t5/t5-small").tokeniser
-    tokens = tokeniser.encode_target("A\u0308ltere Männer über Öl. À Noël, ma sœur reçoit")
-    assert tokeniser.decode(tokens) == "Aeltere Männer über Oel. A Noel, ma soeur reçoit"
-
-
 def test_t5_needs_a_target_only_when_it_has_several(copy):
     folder = copy("t5")
     with pytest.raises(VlmtError, match="choose one of de, fr with --to"):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -14,13 +13,13 @@ from vlmt_common.errors import VlmtError
 from vlmt_translator.backbones import languages
 from vlmt_translator.backbones.backbone import Backbone, Conventions
 from vlmt_translator.backbones.hub import HubModel, JsonFile
+from vlmt_translator.backbones.t5_tokeniser import T5Tokeniser
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
     from vlmt_translator.network import Network
 
-_RESPELLED = {"Ä": "Ae", "Ö": "Oe", "ẞ": "SS", "Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe"}  # others lose an accent
 _RENAMES = (
     (r"block\.0\.layer\.0\.SelfAttention\.relative_attention_bias", "distances"),
     (r"layer\.0\.layer_norm", "attention_norm"),
@@ -73,44 +72,9 @@ def _prefixes(model: HubModel) -> dict[tuple[str, str], str]:
     }
 
 
-class T5Tokeniser:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        tokenizer.encode_special_tokens = True
-        self._tokenizer = tokenizer
-        self.unknown = tokenizer.token_to_id("<unk>")
-        self.specials = frozenset(id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special)
-
-    def encode_source(self, text: str) -> list[int]:
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
-        return [self.unknown if token in self.specials else token for token in ids]
-
-    def encode_target(self, text: str) -> list[int]:
-        """A letter that T5 lacks is respelled, as a model that learned the unknown token for it would drop it."""
-        tokens = self.encode_source(text)
-        if self.unknown not in tokens:
-            return tokens
-        return self.encode_source("".join(map(self._writable, unicodedata.normalize("NFC", text))))
-
-    def _writable(self, character: str) -> str:
-        if self.unknown not in self.encode_source(character):
-            return character
-        return _RESPELLED.get(character) or unicodedata.normalize("NFD", character)[0]
-
-    def decode(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(list(tokens))).strip()
-
-    def source_pieces(self, tokens: Sequence[int]) -> list[str]:
-        pieces = [(self._tokenizer.id_to_token(token) or "").replace("▁", " ") for token in tokens]
-        return [f" {piece}" if token in self.specials else piece for token, piece in zip(tokens, pieces, strict=True)]
-
-    target_pieces = source_pieces
-
-
 def load(model: HubModel, source_language: str, target_language: str) -> Backbone:
     config, tokenizer = model.settings(_Config), _tokenizer(model)
-    tokeniser = T5Tokeniser(tokenizer)
+    tokeniser = T5Tokeniser(tokenizer, german=target_language == "de")
     network = _network(model, config)
     end = config.eos_token_id
     unused = range(tokenizer.get_vocab_size(), len(network.decoder.embedding))
@@ -121,7 +85,7 @@ def load(model: HubModel, source_language: str, target_language: str) -> Backbon
         mask=tokenizer.token_to_id("<extra_id_0>") or tokeniser.unknown,
         start=config.decoder_start_token_id or 0,
         end=end,
-        banned=(*sorted(tokeniser.specials - {end}), *unused),
+        banned=(*sorted(tokeniser.unwritten - {end}), *unused),
     )
     return Backbone(network, tokeniser, conventions)
 
