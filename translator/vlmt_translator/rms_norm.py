@@ -17,16 +17,24 @@ class RmsNorm(nn.Module):
         self._weight, self._epsilon = layer.weight.detach(), layer.eps or 0.0
 
     def forward(self, states: Tensor) -> Tensor:
-        return _Normed.apply(states, self._weight, self._epsilon)
+        if states.requires_grad:
+            return _Normed.apply(states, self._weight, self._epsilon)
+        return _normed(states, self._weight, self._epsilon)[0]  # autograd's call would add a third to the time
+
+
+def _normed(states: Tensor, weight: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """The normed states, and the factor of each row."""
+    rows = states.flatten(0, -2)
+    normed, factors = torch.empty(states.shape), torch.empty(len(rows))
+    _ahead(rows, weight, epsilon, normed.flatten(0, -2), factors)
+    return normed, factors
 
 
 class _Normed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-        rows = states.flatten(0, -2)
-        normed, factors = torch.empty(states.shape), torch.empty(len(rows))
-        _ahead(rows, weight, epsilon, normed.flatten(0, -2), factors)
-        ctx.save_for_backward(rows, weight, factors)
+        normed, factors = _normed(states, weight, epsilon)
+        ctx.save_for_backward(states.flatten(0, -2), weight, factors)
         return normed
 
     @staticmethod
