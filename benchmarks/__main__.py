@@ -4,30 +4,39 @@ import os
 import platform
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks.stages import generated, ingest, reading, startup, training, translation
+from benchmarks.stages import catalogue, generated, ingest, reading, siglip, startup, training, translation
 from benchmarks.stages.race import HEADER, Bench
+from vlmt_common.compute.devices import cpu_flags
 from vlmt_common.settings import PRECISIONS, Settings
 
 STAGES = {
     "ctranslate2": translation.against_ctranslate2,
+    "ctranslate2-base": partial(translation.against_ctranslate2, backbone=translation.BASE),
+    "default": catalogue.against_bare_backbone,
+    "localize": catalogue.against_translate,
     "generate": translation.against_generate,
     "photos": translation.with_photos,
     "ingest": ingest.against_pipeline,
+    "siglip": siglip.against_transformers,
     "train": training.against_trainer,
     "read": reading.against_npz,
     "queue": translation.through_the_queue,
     "startup": startup.first_translation,
 }
+ON_REQUEST = {"engines": siglip.against_engines}
 WITHOUT_DOWNLOADS = {"gpu-ingest": generated.ingest, "gpu-train": generated.train}
+_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16")
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("stages", nargs=-1, type=click.Choice([*STAGES, *WITHOUT_DOWNLOADS, "gpu"]))
+@click.argument("stages", nargs=-1, type=click.Choice([*STAGES, *ON_REQUEST, *WITHOUT_DOWNLOADS, "gpu"]))
 @click.option("--multi30k", type=Path, default="../shared/multi30k", help="The dataset, with photos below it.")
+@click.option("--luma", type=Path, default="../shared/products/luma", help="Magento's sample products.")
 @click.option("--home", type=Path, help="Keep extracted features here for the next run. No 'vlmt up' may be using it.")
 @click.option("--threads", default=len(os.sched_getaffinity(0)), help="For every contender.")
 @click.option("--repeats", default=3)
@@ -37,29 +46,36 @@ WITHOUT_DOWNLOADS = {"gpu-ingest": generated.ingest, "gpu-train": generated.trai
 def main(
     stages: tuple[str, ...],
     multi30k: Path,
+    luma: Path,
     home: Path | None,
     threads: int,
     repeats: int,
     scale: float,
     **hardware: str,
 ) -> None:
-    """Run STAGES, by default all that need no GPU. 'gpu' runs the two that need neither data nor network."""
+    """Run STAGES, by default all that need no GPU or further package.
+
+    'engines' is 'siglip' with ONNX Runtime and OpenVINO too. 'gpu' runs the two that need neither data nor network.
+    """
     names = [name for stage in stages or STAGES for name in (WITHOUT_DOWNLOADS if stage == "gpu" else [stage])]
-    if STAGES.keys() & names and not multi30k.is_dir():
+    if (STAGES | ON_REQUEST).keys() & names and not multi30k.is_dir():
         raise click.UsageError(f"{multi30k} is not a folder: give a clone of multi30k/dataset with --multi30k.")
+    if {"default", "localize"} & set(names) and not luma.is_dir():
+        raise click.UsageError(f"{luma} is not a folder: give one that has products.csv and media/ with --luma.")
     os.environ.update(OMP_NUM_THREADS=str(threads), TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")
     with tempfile.TemporaryDirectory() as scratch:
         settings = replace(Settings.load(home or Path(scratch, "home"), **hardware), threads=threads, broker_url=None)
-        bench = Bench(settings, multi30k.resolve(), Path(scratch), repeats, scale)
+        bench = Bench(settings, multi30k.resolve(), luma.resolve(), Path(scratch), repeats, scale)
         click.echo(f"{_processor()}, {threads} threads, the median of {repeats} runs\n\n{HEADER}")
         for name in names:
-            for line in (STAGES | WITHOUT_DOWNLOADS)[name](bench):
+            for line in (STAGES | ON_REQUEST | WITHOUT_DOWNLOADS)[name](bench):
                 click.echo(line)
 
 
 def _processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    name = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    return f"{name} ({', '.join(each for each in _INSTRUCTIONS if each in cpu_flags())})"
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from vlmt.executors.inline import InlineExecutor
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.store.feature_store import store_for
 from vlmt_common.store.photo_files import find_photos
+from vlmt_common.store.record import Record
 from vlmt_extractor.detectors.detr.space import CLASSES, DEFAULT_SIZE, REVISION, WEIGHTS, input_size
 
 Detections = list[tuple[str, list[float]]]  # a photo's labels, each with its box in [0, 1]
@@ -31,21 +32,31 @@ def against_pipeline(bench: Bench) -> Iterator[str]:
     ]
     quality = f"{sum(kept)} of its {len(kept)} detections above {_CONFIDENT} kept"
     peer = f"DETR pipeline, batches of {_BATCH}"
-    yield line(f"Ingest {len(paths)} photos", peer, len(paths), ours, theirs, "2×", quality)
+    yield line(f"DETR, {len(paths)} photos", peer, len(paths), ours, theirs, "2×", quality)
 
 
-def _ours(bench: Bench, paths: list[str]) -> Run:
-    work = plans.ingest_work(bench.settings, detector="detr")
+def ingesting(bench: Bench, detector: str, paths: list[str]) -> Callable[[], list[Record]]:
+    work = plans.ingest_work(bench.settings, detector=detector)
     settings = replace(bench.settings, home=Path(tempfile.mkdtemp(dir=bench.scratch)))
     store = store_for(settings, work.features)
     services.extract(settings, work.features, [Path(path).read_bytes() for path in paths[:_BATCH]])
 
-    def run() -> list[Detections]:
+    def run() -> list[Record]:
         files = list(find_photos(paths))
         if InlineExecutor(settings).run(JobInput(work, files)).stored != len(paths):
             raise RuntimeError("Not every photo was extracted.")
-        records = [store.get(store.find(Path(path).name).digest).above(0.5) for path in paths]
+        records = [store.get(store.find(Path(path).name).digest) for path in paths]
         store.remove(file.id for file in files)
+        return records
+
+    return run
+
+
+def _ours(bench: Bench, paths: list[str]) -> Run:
+    ingest = ingesting(bench, "detr", paths)
+
+    def run() -> list[Detections]:
+        records = [record.above(0.5) for record in ingest()]
         return [list(zip([CLASSES[id] for id in each.classes], each.boxes.tolist(), strict=True)) for each in records]
 
     return run

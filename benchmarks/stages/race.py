@@ -33,6 +33,7 @@ _prepared: list[Run] = []
 class Bench:
     settings: Settings
     multi30k: Path
+    luma: Path
     scratch: Path
     repeats: int
     scale: float

@@ -49,16 +49,20 @@ def loaded_translator(settings: Settings, model: ModelRef, precision: str = "aut
         raise VlmtError(f"This needs one model, and the pair goes through English with two: pass --model {names}.")
     _prepare(settings)
     precision = settings.precision if precision == "auto" else precision
-    return _load(model.model_dump_json(), settings.device, precision, _file_versions(Path(model.backbone)))
+    return _load(
+        model.model_dump_json(), settings.device, settings.cache, precision, _file_versions(Path(model.backbone))
+    )
 
 
 @lru_cache(maxsize=3)
-def _load(model: str, device: str, precision: str, version: object) -> Translator:
+def _load(model: str, device: str, cache: Path, precision: str, version: object) -> Translator:
     from vlmt_translator.inference.translator import Translator
+    from vlmt_translator.optimized.weight_cache import WeightCache
 
     key = (model, device, precision, version)
     if (found := _in_use.get(key)) is None:
-        found = _in_use[key] = Translator.load(ModelRef.model_validate_json(model), device, precision)
+        weights = partial(WeightCache, cache / "int8", [model, version])
+        found = _in_use[key] = Translator.load(ModelRef.model_validate_json(model), device, precision, weights)
     return found
 
 

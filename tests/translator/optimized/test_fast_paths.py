@@ -12,6 +12,7 @@ from peft.tuners.lora import LoraLayer
 from torch.nn import functional
 
 from vlmt_common.compute import devices
+from vlmt_common.compute.compiled import compiled
 from vlmt_common.compute.devices import choose_precision
 from vlmt_common.compute.threads import parallel_map
 from vlmt_common.messages import SearchOptions
@@ -25,7 +26,6 @@ from vlmt_translator.modeling.layers import Architecture, linear
 from vlmt_translator.modeling.loss import token_losses
 from vlmt_translator.modeling.transformer import Transformer
 from vlmt_translator.models.weights import load_weights
-from vlmt_translator.optimized.compiled import compiled
 from vlmt_translator.optimized.frozen import Int8Frozen, input_gradient
 from vlmt_translator.optimized.int8 import Int8Linear
 from vlmt_translator.optimized.packing import OutputProjection

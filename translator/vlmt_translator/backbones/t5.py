@@ -143,6 +143,7 @@ def _network(model: HubModel, config: _Config) -> Transformer:
         output_scale=config.d_model**-0.5 if scaled else 1.0,
         max_distance=config.relative_attention_max_distance,
         fits_float16=False,  # it was trained in bfloat16, and its feed-forward outputs grow far beyond
+        sparse_hidden=projection == "relu",
     )
     check_activation(model.name, architecture)
     weights = {}

@@ -23,10 +23,13 @@ _FIRST_STEPS = 24  # that the cache has room for; it doubles when they run out
 
 class IncrementalDecoder(Protocol):
     def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
-        """Logits [B, K, V] of what follows each beam's newest token [B, K].
+        """The decoder's states [B, K, D] after each beam's newest token [B, K].
 
-        With ``live``, which counts through all B times K beams, they are [N, V] for those alone. The others end here.
+        With ``live``, which counts through all B times K beams, they are [N, D] for those alone. The others end here.
         """
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[..., V] of what follows."""
 
     def reorder(self, parents: Tensor) -> None:
         """Let each new beam [B, K] continue this old one of its sentence."""
@@ -89,7 +92,10 @@ class Decoding:
             self_attention = partial(_attend, layer.attention, self._cache[pair], bias)
             cross_attention = partial(_attend, layer.cross, self._memory[pair], self._padding)
             states = layer(states, self_attention, cross_attention)
-        return self._network.logits(decoder.final_norm(states if live is None else states.flatten(0, 1)[live]))
+        return decoder.final_norm(states if live is None else states.flatten(0, 1)[live])
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self._network.logits(states)
 
     def reorder(self, parents: Tensor) -> None:
         self._ancestry = self._ancestry.take_along_dim(parents[..., None], 1)
@@ -110,9 +116,12 @@ class Guided:
         self._seeing, self._blind, self._guidance = seeing, blind, guidance
 
     def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
-        # Logits differ from log-probabilities by a constant a row, which the search's softmax removes.
+        # Log-probabilities are linear in the states but for a constant a row, which the search's softmax removes.
         blind, seeing = (each.step(tokens, live).float() for each in (self._blind, self._seeing))
         return torch.lerp(blind, seeing, self._guidance)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self._seeing.logits(states)
 
     def reorder(self, parents: Tensor) -> None:
         self._seeing.reorder(parents)

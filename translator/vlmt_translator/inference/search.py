@@ -17,6 +17,7 @@ from vlmt_translator.optimized.topk import top_k
 
 MARGIN = 1.5  # of a summed log-probability
 AHEAD = 4  # tokens; the last few of a sentence cost almost nothing, and so raise a running beam's mean
+_LOGIT_ROWS = 96  # at a time on a CPU, where all beams' logits would be most of a batch's memory
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def beam_search(
         # A GPU would lose more by waiting for this list than it saved.
         pruning = approximate and wanted == 1 and device.type == "cpu"
         live = (totals >= totals[:, :1] - MARGIN).flatten().nonzero()[:, 0] if pruning else None
-        logits = decoder.step(to_device(history[..., -1].contiguous(), device), live)
-        values, tokens = top_k(logits, banned if length > 1 else banned_first, beam + 1, approximate=approximate)
+        states = decoder.step(to_device(history[..., -1].contiguous(), device), live)
+        values, tokens = _best_tokens(decoder, states, banned if length > 1 else banned_first, beam + 1, approximate)
         totals, parents, tokens = to_host(*_candidates(values, tokens, live, to_device(totals, device), beam))
         if avoided:
             totals, parents, tokens = _avoiding(avoided, history, totals, parents, tokens)
@@ -94,6 +95,16 @@ def beam_search(
             history, totals = history[index], totals[index]
             decoder.keep(index)
     return [sorted(each, key=lambda hypothesis: -hypothesis.score)[: options.alternatives + 1] for each in finished]
+
+
+def _best_tokens(
+    decoder: IncrementalDecoder, states: Tensor, banned: Tensor, count: int, approximate: bool
+) -> tuple[Tensor, Tensor]:
+    rows = states.flatten(0, -2)
+    parts = rows.chunk(1 if rows.is_cuda else -(-len(rows) // _LOGIT_ROWS))
+    found = zip(*(top_k(decoder.logits(part), banned, count, approximate) for part in parts), strict=True)
+    values, tokens = (torch.cat(each).unflatten(0, states.shape[:-1]) for each in found)
+    return values, tokens
 
 
 def _candidates(values: Tensor, tokens: Tensor, live: Tensor | None, totals: Tensor, beam: int) -> tuple[Tensor, ...]:

@@ -18,15 +18,17 @@ from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.compute.threads import parallel_map
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import ModelRef, SearchOptions
-from vlmt_common.store.record import Record
+from vlmt_common.store.record import Record, encode
 from vlmt_translator.inference.decoding import Decoding, Guided, IncrementalDecoder
 from vlmt_translator.inference.search import beam_search
 from vlmt_translator.lexicon.hints import RESERVED
-from vlmt_translator.modeling.batch import IGNORED, Example, even_batches
+from vlmt_translator.modeling.batch import IGNORED, Example, dealt_batches, even_batches
 from vlmt_translator.modeling.vltransformer import VLTransformer
 from vlmt_translator.models.weights import load_weights
 from vlmt_translator.optimized.packing import pack
 from vlmt_translator.optimized.sparse_decoding import SparseDecoding
+from vlmt_translator.optimized.unpadded import encode_unpadded
+from vlmt_translator.optimized.weight_cache import WeightCache
 
 R = TypeVar("R")
 
@@ -56,7 +58,12 @@ class Translator:
     ref: ModelRef | None = None  # what it was loaded from
 
     def __init__(
-        self, model: VLTransformer, device: str = "cpu", precision: str = "float32", approximate: bool = False
+        self,
+        model: VLTransformer,
+        device: str = "cpu",
+        precision: str = "float32",
+        approximate: bool = False,
+        cache: WeightCache | None = None,
     ) -> None:
         """``model`` is changed in place. ``approximate`` is the search's."""
         self.model, self.precision, self._approximate = model.to(device).eval(), precision, approximate
@@ -68,17 +75,26 @@ class Translator:
             banned = {*self._conventions.banned, *(token for token, piece in pieces if set(piece) & set(RESERVED))}
             self._conventions = replace(self._conventions, banned=tuple(sorted(banned)))
         self.max_tokens = model.network.architecture.max_positions
+        self._unpadded = approximate and device == "cpu"
         self._batch_tokens = 8000 if device == "cpu" else 200_000  # slots times beams
         self._max_threads = _MAX_THREADS if device == "cpu" else 1
-        pack(model.network, precision)
+        pack(model.network, precision, cache)
 
     @classmethod
-    def load(cls, ref: ModelRef, device: str = "auto", precision: str = "auto") -> Translator:
+    def load(
+        cls,
+        ref: ModelRef,
+        device: str = "auto",
+        precision: str = "auto",
+        cache: Callable[[], WeightCache] = WeightCache,
+    ) -> Translator:
         device = usable_device(device, torch)
-        model = load_weights(ref)
+        # Cached weights have the adapter merged already. Only int8 is cached, which every architecture can take.
+        kept = cache() if choose_precision(precision, device, ("int8", "bfloat16")) == "int8" else WeightCache()
+        model = load_weights(ref, merge=not kept.is_filled)
         halves = half_formats(device, torch, model.network.architecture.fits_float16)
         chosen = choose_precision(precision, device, ("int8", *halves))
-        translator = cls(model, device, chosen, approximate=precision != "float32")
+        translator = cls(model, device, chosen, approximate=precision != "float32", cache=kept)
         translator.ref = ref
         return translator
 
@@ -91,9 +107,16 @@ class Translator:
     ) -> list[list[Candidate] | str]:
         """Each sentence's translations, best first, or why it has none. The search avoids the words ``avoided``."""
         budget = self._batch_tokens // max(options.beam, options.alternatives + 1)
-        return self._batched(
-            partial(self._search, options=options, avoided=avoided), self._examples(sentences, photos), budget
+        examples = self._examples(sentences, photos)
+        keys = [(tuple(each.source), each.regions and encode(each.regions)) for each in examples]
+        distinct = dict(zip(keys, examples, strict=True))
+        found = self._batched(
+            partial(self._search, options=options, avoided=avoided),
+            [*distinct.values()],
+            budget,
+            padded=not self._unpadded,
         )
+        return list(map(dict(zip(distinct, found, strict=True)).__getitem__, keys))
 
     def log_probabilities(
         self, sentences: Sequence[str], photos: Sequence[Record | None], targets: Sequence[str]
@@ -128,21 +151,21 @@ class Translator:
 
     def _spellings(self, word: str) -> list[list[int]]:
         """Its tokens after a space, and after a hyphen or an apostrophe."""
-        encode = self.tokeniser.encode_target
-        return [tokens for tokens in (encode(word), encode(f"a-{word}")[len(encode("a-")) :]) if tokens]
+        spell = self.tokeniser.encode_target
+        return [tokens for tokens in (spell(word), spell(f"a-{word}")[len(spell("a-")) :]) if tokens]
 
     def _within_limits(self, example: Example) -> Example:
         source = [*example.source[:-1][: self.max_tokens - 1], example.source[-1]]
         return replace(example, source=source, target=example.target[: self.max_tokens])
 
     def _batched(
-        self, run: Callable[[Sequence[Example]], list[R]], examples: Sequence[Example], budget: int
+        self, run: Callable[[Sequence[Example]], list[R]], examples: Sequence[Example], budget: int, padded: bool = True
     ) -> list[R | str]:
         sizes = [max(example.slots, len(example.target)) for example in examples]
         order = sorted(range(len(examples)), key=sizes.__getitem__)
         threads = max(min(self._max_threads, torch.get_num_threads(), len(examples) // _FEWEST_ROWS), 1)
         # The longest first, so that the threads end together.
-        batches = even_batches(order, sizes, budget, threads)[::-1]
+        batches = (even_batches if padded else dealt_batches)(order, sizes, budget, threads)[::-1]
         found = parallel_map(
             lambda batch: bisect_on_error(run, [examples[index] for index in batch]), batches, torch, threads
         )
@@ -157,8 +180,10 @@ class Translator:
         beam = max(options.beam, options.alternatives + 1)
 
         def decoding(inputs: Sequence[Example]) -> IncrementalDecoder:
-            kind = SparseDecoding if self._approximate and model.network.device.type == "cpu" else Decoding
-            return kind(model.network, model.encode(model.batch(inputs)), beam)
+            batch = model.batch(inputs)
+            if self._unpadded:
+                return SparseDecoding(model.network, encode_unpadded(model.network, *model.inputs(batch)), beam)
+            return Decoding(model.network, model.encode(batch), beam)
 
         inputs = [self._within_limits(example) for example in examples]
         decoder = decoding(inputs)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vlmt_common import siglip
+from vlmt_common.compute import int8
 from vlmt_common.compute.devices import choose_precision
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import chunked
@@ -34,10 +35,8 @@ def embed_texts(texts: Sequence[str]) -> Vectors:
 
 @cache
 def _load() -> tuple[Any, Any]:
+    import torch
     import transformers
-    from torch import nn
-
-    from vlmt_translator.optimized.int8 import Int8Linear
 
     transformers.logging.set_verbosity_error()  # the checkpoint's vision tower would be reported as unused
     transformers.logging.disable_progress_bar()
@@ -47,7 +46,7 @@ def _load() -> tuple[Any, Any]:
     except OSError as error:
         raise VlmtError(f"{siglip.WEIGHTS} could not be downloaded: check the connection to the model hub.") from error
     if choose_precision("auto", "cpu", ["int8"]) == "int8":
-        for name, module in list(tower.named_modules()):
-            if isinstance(module, nn.Linear) and ".layers." in f".{name}":
-                tower.set_submodule(name, Int8Linear(module.weight, module.bias))
+        for name, module in tower.named_modules():
+            if isinstance(module, torch.nn.Linear) and ".layers." in f".{name}":
+                int8.convert(module, torch)
     return tokeniser, tower

@@ -109,3 +109,14 @@ def even_batches(order: Sequence[int], sizes: Sequence[int], budget: int, multip
 
     most = -(-count(budget) // multiple) * multiple
     return list(by_tokens(order, sizes, bisect_left(range(budget), True, key=lambda tokens: count(tokens) <= most)))
+
+
+def dealt_batches(order: Sequence[int], sizes: Sequence[int], budget: int, threads: int) -> list[list[int]]:
+    """For a model that computes no padding. ``order`` is cut into rounds of equal size, and each is dealt like cards.
+
+    A round's batches then take equally long, and hold about ``budget`` at most.
+    """
+    ends = np.cumsum([sizes[index] for index in order], dtype=np.int64)
+    count = -(-sum(sizes) // (budget * threads))
+    rounds = np.split(np.array(order, np.int64), ends.searchsorted(np.arange(1, count) * sum(sizes) / count, "right"))
+    return [batch for each in rounds for first in range(threads) if (batch := each[first::threads].tolist())]

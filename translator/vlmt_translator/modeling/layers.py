@@ -43,6 +43,7 @@ class Architecture:
     output_scale: float = 1.0
     max_distance: int = 128  # of a relative position bias
     fits_float16: bool = True  # whether its activations stay below 65,504
+    sparse_hidden: bool = False  # whether the feed-forward ReLUs leave only a few units in a hundred active
 
 
 def below(weights: Weights, prefix: str) -> dict[str, Tensor]:
@@ -50,7 +51,10 @@ def below(weights: Weights, prefix: str) -> dict[str, Tensor]:
 
 
 def linear(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
-    layer = nn.Linear(weight.shape[1], weight.shape[0], bias is not None, device="meta")
+    # On the meta device, the first random start would import sympy, which takes half a second and 40 MB.
+    with torch.random.fork_rng(devices=[]):
+        layer = nn.Linear(1, 1, bias is not None)
+    layer.out_features, layer.in_features = weight.shape
     layer.weight = weight if isinstance(weight, nn.Parameter) else nn.Parameter(weight)
     if bias is not None:
         layer.bias = nn.Parameter(bias)

@@ -95,14 +95,18 @@ class Transformer(nn.Module):
         """Source tokens [B, N] as vectors [B, N, D]."""
         return self.encoder.embed(tokens, torch.arange(tokens.shape[1], device=tokens.device))
 
+    def encoder_bias(self, real: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
+        """The attention bias of the padding [B, 1, 1, L], and the same with that of the distances added."""
+        padding = torch.where(real, 0.0, -math.inf)[:, None, None, :]
+        if self.encoder.distances is None:
+            return padding, padding
+        places = torch.arange(real.shape[1], device=real.device)
+        both_placed = placed[:, None, :, None] & placed[:, None, None, :]
+        return padding, padding + self.encoder.distance_bias(places, places, both_ways=True) * both_placed
+
     def encode(self, slots: Tensor, real: Tensor, placed: Tensor) -> Encoded:
         """Encode vectors [B, L, D]. ``real`` [B, L] marks all but padding, ``placed`` the slots with a position."""
-        padding = torch.where(real, 0.0, -math.inf)[:, None, None, :]
-        places = torch.arange(slots.shape[1], device=slots.device)
-        bias = padding
-        if self.encoder.distances is not None:
-            both_placed = placed[:, None, :, None] & placed[:, None, None, :]
-            bias = padding + self.encoder.distance_bias(places, places, both_ways=True) * both_placed
+        padding, bias = self.encoder_bias(real, placed)
         states = self.encoder.dropout(self.encoder.embedding_norm(slots))
         for layer in self.layers(self.encoder):
             states = layer(states, partial(layer.attention.self_attention, bias=bias))

@@ -48,7 +48,8 @@ class VLTransformer(nn.Module):
     def batch(self, examples: Sequence[Example]) -> Batch:
         return Batch.of(examples, self.backbone.conventions.start, self.network.device)
 
-    def encode(self, batch: Batch) -> Encoded:
+    def inputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """What the encoder reads: vectors [B, L, D], which of them are no padding, and which have a position."""
         slots = self.network.embed(batch.tokens)
         if self.visual is not None:
             text_type, region_type = self.visual.types * self.visual.scale
@@ -57,7 +58,10 @@ class VLTransformer(nn.Module):
                 regions = self.visual(batch.regions) + region_type  # equation 8: V = V + Te(V)
                 slots = functional.pad(slots, (0, 0, 0, batch.is_region.shape[1] - slots.shape[1]))
                 slots = slots.masked_scatter(batch.is_region[..., None], regions)  # equation 9: E = [E_S; V]
-        return self.network.encode(slots, real=batch.is_text | batch.is_region, placed=batch.is_text)
+        return slots, batch.is_text | batch.is_region, batch.is_text
+
+    def encode(self, batch: Batch) -> Encoded:
+        return self.network.encode(*self.inputs(batch))
 
     def states(self, batch: Batch) -> Tensor:
         """The decoder's states [real target tokens, D], row after row. Padding never meets the vocabulary."""

@@ -32,7 +32,7 @@ def load_weights(ref: ModelRef, merge: bool = True) -> VLTransformer:
     try:
         if path := checked_weights(folder, description, BACKBONE):
             load_model(model.network, path)
-        if merge and recipe.lora and (path := checked_weights(folder, description, ADAPTER)):
+        if recipe.lora and (path := checked_weights(folder, description, ADAPTER)) and merge:
             merge_adapter(model.network, load_file(path), recipe.lora)
         if model.visual and (path := checked_weights(folder, description, VISUAL)):
             model.visual.load_state_dict(load_file(path))

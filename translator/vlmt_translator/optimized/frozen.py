@@ -6,10 +6,17 @@ derivative, so the backward pass is that of the exact layer (the straight-throug
 
 from __future__ import annotations
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
+from vlmt_common.compute.compiled import Floats, compiled
+from vlmt_common.compute.int8 import dense_kernel
 from vlmt_translator.optimized.int8 import Int8Linear
-from vlmt_translator.optimized.packing import OutputProjection
+from vlmt_translator.optimized.packing import quantised_output
+
+_SAMPLES = 512  # of the vocabulary, at most, that carry a token's gradient
+_DITHERS = 1024  # rows that each meet the random offsets at another place
 
 
 class Int8Frozen(nn.Module):
@@ -18,12 +25,14 @@ class Int8Frozen(nn.Module):
         self.layer, self.transposed = layer, transposed
 
     @classmethod
-    def of_layer(cls, layer: nn.Linear) -> Int8Frozen:
-        return cls(Int8Linear(layer.weight, layer.bias), Int8Linear(layer.weight.T, None))
+    def of_layer(cls, layer: nn.Linear, sparse_input: bool = False, sparse_gradient: bool = False) -> Int8Frozen:
+        return cls(
+            Int8Linear.of(layer.weight, layer.bias, sparse_input), Int8Linear.of(layer.weight.T, None, sparse_gradient)
+        )
 
     @classmethod
     def of_output(cls, layer: nn.Linear) -> Int8Frozen:
-        return cls(OutputProjection(layer, "int8"), _OutputBackward(layer.weight))
+        return cls(Int8Linear(dense_kernel(), quantised_output(layer)), _OutputBackward(layer.weight))
 
     def forward(self, states: Tensor) -> Tensor:
         return self.layer(states)
@@ -32,19 +41,30 @@ class Int8Frozen(nn.Module):
 class _OutputBackward(nn.Module):
     """Backward pass of the output projection, given softmax minus labels, which it overwrites.
 
-    A row's one large negative value, the label's, is taken exactly, as on its scale most others would round to zero.
-    Thousands still would, and to lose them all would cost over 1% of validation loss: so they are dithered.
+    Nearly all of its values are tiny, but to lose them would cost over 1% of validation loss. So each is rounded
+    without bias to a multiple of a row's step, which leaves a few hundred at most that are not zero.
     Rows sum to zero, so centring the words changes only the rounding.
     """
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self._weight, self._mean = weight.detach(), weight.mean(0)
-        self._others = Int8Linear((weight - self._mean).T, None, dither=True)
+        self._words = Int8Linear.of((weight - weight.mean(0)).T, sparse=True)
+        self._offsets = torch.rand(len(weight) + _DITHERS, generator=torch.Generator().manual_seed(0))
 
     def forward(self, grad_logits: Tensor) -> Tensor:
-        least, labels = grad_logits.min(1, keepdim=True)
-        return self._others(grad_logits.scatter_(1, labels, 0)).addcmul_(least, self._weight[labels[:, 0]] - self._mean)
+        _dither(grad_logits := grad_logits.contiguous(), self._offsets)
+        return self._words(grad_logits)
+
+
+@compiled
+def _dither(rows: Floats, offsets: Floats) -> None:
+    for row in range(len(rows)):
+        values, added, total = rows[row], offsets[row % _DITHERS :], np.float32(1e-30)
+        for column in range(len(values)):
+            total += abs(values[column])
+        step, factor = total / np.float32(_SAMPLES), np.float32(_SAMPLES) / total
+        for column in range(len(values)):
+            values[column] = np.floor(values[column] * factor + added[column]) * step
 
 
 def input_gradient(layer: nn.Module, grad_output: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vlmt_common.compute import int8
 from vlmt_translator.modeling.layers import Projections
 from vlmt_translator.modeling.transformer import Transformer
-from vlmt_translator.optimized.int8 import Int8Linear
+from vlmt_translator.optimized.int8 import Int8Linear, quantised
 from vlmt_translator.optimized.rms_norm import RmsNorm
+from vlmt_translator.optimized.weight_cache import WeightCache
 
 
 class PackedLinear(nn.Module):
@@ -35,50 +37,72 @@ class FusedProjection(nn.Module):
 
 
 class OutputProjection(nn.Module):
-    """The output projection in reduced precision. Its logits differ from the exact ones by a constant a row.
+    """The output projection in half precision."""
 
-    Most of what a plain conversion would round is common to all words: their mean, which the softmax ignores, and a
-    few columns on another scale than the rest. Taking both out first leaves a twenty-fifth of int8's error in T5.
-    """
-
-    def __init__(self, layer: nn.Linear, precision: str) -> None:
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
-        weight = layer.weight.detach() - layer.weight.mean(0)
-        self._spreads = (torch.linalg.vector_norm(weight, dim=0) / len(weight) ** 0.5).clamp_(min=1e-12)
-        self.packed = _in_precision(weight.div_(self._spreads), layer.bias, precision)
+        weight, self._spreads = _standardised(layer)
+        self.packed = PackedLinear(weight, layer.bias, dtype)
 
     def forward(self, states: Tensor) -> Tensor:
         return self.packed(states * self._spreads)
 
 
-def _in_precision(weight: Tensor, bias: Tensor | None, precision: str) -> nn.Module:
-    return Int8Linear(weight, bias) if precision == "int8" else PackedLinear(weight, bias, getattr(torch, precision))
+def quantised_output(layer: nn.Linear) -> int8.Arrays:
+    weight, spreads = _standardised(layer)
+    arrays = quantised(int8.dense_kernel(), weight, layer.bias)
+    return {**arrays, "columns": arrays["columns"] * spreads.numpy()}
 
 
-def pack(network: Transformer, precision: str) -> None:
-    """Change a network in place. It can no longer be trained, saved or moved to another device."""
+def _standardised(output: nn.Linear) -> tuple[Tensor, Tensor]:
+    """The output projection's weights, and factors for its input. The logits change by a constant a row.
 
-    def packed(layers: Sequence[nn.Module]) -> nn.Module:
-        weight = torch.cat([layer.get_parameter("weight").detach() for layer in layers])
-        bias = None if layers[0].bias is None else torch.cat([layer.get_parameter("bias").detach() for layer in layers])
-        return _in_precision(weight, bias, precision)
+    Most of what a plain conversion would round is common to all words: their mean, which the softmax ignores, and a
+    few columns on another scale than the rest. Taking both out first leaves a twenty-fifth of int8's error in T5.
+    """
+    weight = output.weight.detach() - output.weight.detach().mean(0)
+    spreads = (torch.linalg.vector_norm(weight, dim=0) / len(weight) ** 0.5).clamp_(min=1e-12)
+    return weight.div_(spreads), spreads
 
-    def visit(parent: nn.Module) -> None:
+
+def pack(network: Transformer, precision: str, cache: WeightCache | None = None) -> None:
+    """Change a network in place. It can no longer be trained, saved or moved to another device.
+
+    With a filled ``cache``, the linear layers' own weights are never read.
+    """
+    kept = cache or WeightCache()
+
+    def packed(name: str, layers: Sequence[nn.Module]) -> nn.Module:
+        is_output = name == "output"
+        if precision == "int8":
+            sparse = network.architecture.sparse_hidden and name.endswith("feed.down")
+            kernel = "sparse" if sparse else int8.dense_kernel()
+            arrays = kept.layer(
+                name, lambda: quantised_output(network.output) if is_output else quantised(kernel, *_joined(layers))
+            )
+            return Int8Linear(kernel, arrays)
+        if is_output and precision != "float32":
+            return OutputProjection(network.output, getattr(torch, precision))
+        return PackedLinear(*_joined(layers), getattr(torch, precision))
+
+    def visit(parent: nn.Module, prefix: str) -> None:
         for name, child in list(parent.named_children()):
             if isinstance(child, Projections):
                 layers = list(child.values())
-                setattr(
-                    parent,
-                    name,
-                    FusedProjection(packed(layers), [len(layer.get_parameter("weight")) for layer in layers]),
-                )
-            elif child is network.output and precision != "float32":
-                setattr(parent, name, OutputProjection(network.output, precision))
+                widths = [len(layer.get_parameter("weight")) for layer in layers]
+                setattr(parent, name, FusedProjection(packed(prefix + name, layers), widths))
             elif isinstance(child, nn.Linear):
-                setattr(parent, name, packed([child]))
+                setattr(parent, name, packed(prefix + name, [child]))
             elif isinstance(child, nn.RMSNorm) and precision == "int8":
                 setattr(parent, name, RmsNorm(child))
             else:
-                visit(child)
+                visit(child, f"{prefix}{name}.")
 
-    visit(network.requires_grad_(False))
+    visit(network.requires_grad_(False), "")
+    if precision == "int8":
+        kept.save()
+
+
+def _joined(layers: Sequence[nn.Module]) -> tuple[Tensor, Tensor | None]:
+    weight = torch.cat([layer.get_parameter("weight").detach() for layer in layers])
+    return weight, None if layers[0].bias is None else torch.cat([each.get_parameter("bias") for each in layers])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vlmt_translator.optimized.compiled import Floats, compiled
+from vlmt_common.compute.compiled import Floats, compiled
 
 
 class RmsNorm(nn.Module):

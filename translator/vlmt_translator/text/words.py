@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 WORD = re.compile(r"[^\W\d_]+")
 COMMON = 3.0  # once in a million words, where wordfreq's small lists end
@@ -29,12 +32,12 @@ def has_list(language: str) -> bool:
 
 def common_zipf(word: str, language: str) -> float:
     """The base-10 logarithm of a common word's uses in a billion words, and 0 for any other."""
-    return _zipf(word, _frequencies(language, "small"))
+    return _frequencies(language, "small").zipf(word)
 
 
 def zipf(word: str, language: str) -> float:
     """The same for rare words too. Their list is loaded only for the first word that needs it."""
-    return common_zipf(word, language) or _zipf(word, _frequencies(language, "large"))
+    return common_zipf(word, language) or _frequencies(language, "large").zipf(word)
 
 
 @lru_cache(maxsize=20_000)
@@ -74,14 +77,27 @@ def _is_part(word: str, language: str) -> bool:
     return len(word) >= 3 and zipf(word, language) >= {3: 4.0, 4: 3.3, 5: 2.5}.get(len(word), 2.0)
 
 
-def _zipf(word: str, frequencies: Mapping[str, float]) -> float:
-    frequency = frequencies.get(word.casefold())
-    return math.log10(frequency) + 9 if frequency else 0.0
+class _WordList:
+    """Words by their hashes. As a dictionary, the German list alone would take over 100 MB."""
+
+    def __init__(self, by_centibel: Sequence[Sequence[str]]) -> None:
+        """List N has the words whose frequency is 10 to the power of -N / 100."""
+        hashes = np.fromiter(map(hash, chain(*by_centibel)), np.int64)
+        centibels = np.repeat(np.arange(len(by_centibel), dtype=np.int16), [len(each) for each in by_centibel])
+        order = hashes.argsort()
+        self._hashes, self._centibels = hashes[order].data, centibels[order].data
+
+    def __len__(self) -> int:
+        return len(self._hashes)
+
+    def zipf(self, word: str) -> float:
+        place = bisect_left(self._hashes, key := hash(word.casefold()))
+        return 9 - self._centibels[place] / 100 if place < len(self) and self._hashes[place] == key else 0.0
 
 
 @cache
-def _frequencies(language: str, size: str) -> Mapping[str, float]:
+def _frequencies(language: str, size: str) -> _WordList:
     import wordfreq
 
-    # Asked for a language that it lacks, wordfreq would give the nearest.
-    return wordfreq.get_frequency_dict(language, size) if language in wordfreq.available_languages(size) else {}
+    path = wordfreq.available_languages(size).get(language)
+    return _WordList(wordfreq.read_cBpack(path) if path else [])

@@ -44,9 +44,11 @@ def adapter_weights(network: Transformer) -> dict[str, Tensor]:
 
 def quantise_frozen(network: Transformer) -> None:
     """Put the frozen layers of an adapted network into int8. It can no longer be saved whole, or leave the CPU."""
+    sparse = network.architecture.sparse_hidden
     for name, module in list(network.named_modules()):
         if isinstance(module, LoraLinear) and isinstance(module.base_layer, nn.Linear):
-            module.base_layer = Int8Frozen.of_layer(module.base_layer)
+            reads, writes = (sparse and name.endswith(end) for end in ("feed.down", "feed.widen.up"))
+            module.base_layer = Int8Frozen.of_layer(module.base_layer, sparse_input=reads, sparse_gradient=writes)
         elif isinstance(module, nn.RMSNorm):
             network.set_submodule(name, RmsNorm(module))
     network.register_module("output", Int8Frozen.of_output(network.output))
@@ -58,7 +60,7 @@ class _LoraFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor, frozen: nn.Module, down: Tensor, up: Tensor) -> Tensor:
         rows = states.flatten(0, -2)
-        low = rows @ down.T
+        low = (down @ rows.T).T  # MKL is up to twice as quick with the long side last, here and below
         ctx.save_for_backward(rows, low, down, up)
         ctx.frozen = frozen
         result = frozen(rows).addmm_(low, up.T).view(*states.shape[:-1], -1)
@@ -68,7 +70,7 @@ class _LoraFunction(torch.autograd.Function):
     def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor | None, ...]:
         rows, low, down, up = ctx.saved_tensors
         grad = grad_output[0].flatten(0, -2)
-        grad_low, grad_input = grad @ up, None
+        grad_low, grad_input = (up.T @ grad.T).T, None
         if ctx.needs_input_grad[0]:
             grad_input = input_gradient(ctx.frozen, grad).addmm_(grad_low, down).view(*grad_output[0].shape[:-1], -1)
-        return grad_input, None, grad_low.T @ rows, grad.T @ low
+        return grad_input, None, grad_low.T @ rows, (low.T @ grad).T

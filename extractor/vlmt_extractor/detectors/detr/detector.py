@@ -12,7 +12,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from vlmt_common.compute.devices import choose_precision, is_native
+from vlmt_common.compute import int8
+from vlmt_common.compute.devices import choose_precision
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.compute.threads import parallel_map
 from vlmt_common.settings import Settings
@@ -38,6 +39,9 @@ class Detr:
         self._network = network.eval().requires_grad_(False).to(device)
         self._resnet = ResNet(network.model.backbone.model, precision)
         del network.model.backbone
+        for name, layer in network.model.named_modules():
+            if precision == "int8" and name.endswith((".fc1", ".fc2")):
+                int8.convert(layer, torch)
         # The class and box heads stay in float32: half precision would round a box to a few pixels.
         network.model.to(self._dtype, memory_format=torch.channels_last)
         self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (_MEAN, _STD))
@@ -45,8 +49,7 @@ class Detr:
     @classmethod
     def load(cls, settings: Settings, space: FeatureSpace) -> Detr:
         device = usable_device(settings.device, torch)
-        offered = ["float16", "bfloat16", "int8"] if is_native("int8") else ["float16", "bfloat16"]
-        precision = choose_precision(settings.precision, device, offered)
+        precision = choose_precision(settings.precision, device, ["float16", "bfloat16", "int8"])
         return cls(pretrained_network(), (space.detector and space.detector.size) or DEFAULT_SIZE, device, precision)
 
     def read(self, data: bytes) -> Picture:

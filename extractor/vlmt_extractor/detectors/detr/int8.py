@@ -1,4 +1,4 @@
-"""A convolution in 8-bit integers, for a CPU with VNNI. Without it, oneDNN's sums of these levels would overflow."""
+"""Convolutions in 8-bit integers, of feature maps in channels-last layout."""
 
 from __future__ import annotations
 
@@ -6,10 +6,34 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from vlmt_common.compute import int8
+
+
+class Im2colConvolution:
+    """A linear layer over each cell's neighbourhood, for a CPU without VNNI."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, stride: Sequence[int], padding: Sequence[int], relu: bool) -> None:
+        self._size, self._stride, self._padding, self._relu = weight.shape[2], stride[0], padding[0], relu
+        kernel, matrix = int8.dense_kernel(), weight.permute(0, 2, 3, 1).flatten(1)
+        self._linear = int8.linear(kernel, int8.quantise(kernel, matrix.numpy(), bias.numpy()), torch)
+
+    def __call__(self, cells: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        rows = cells.permute(0, 2, 3, 1)
+        if self._padding:
+            rows = functional.pad(rows, (0, 0, *[self._padding] * 4))
+        windows = rows.unfold(1, self._size, self._stride).unfold(2, self._size, self._stride)
+        cells = self._linear(windows.permute(0, 1, 2, 4, 5, 3).flatten(3)).permute(0, 3, 1, 2)
+        cells = cells if shortcut is None else cells.add_(shortcut)
+        return cells.relu_() if self._relu else cells
 
 
 class Int8Convolution:
-    """Its input must come from a ReLU. Each output channel has a scale, and each call's input has one."""
+    """oneDNN's, whose sums of these levels would overflow without VNNI.
+
+    Its input must come from a ReLU. Each output channel has a scale, and each call's input has one.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: Sequence[int], padding: Sequence[int], relu: bool) -> None:
         self._bias, self._relu = bias, relu

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vlmt_extractor.detectors.detr.int8 import Int8Convolution
+from vlmt_common.compute.devices import is_native
+from vlmt_extractor.detectors.detr.int8 import Im2colConvolution, Int8Convolution
 
 
 def _folded(conv: nn.Conv2d, norm: Any, precision: str, relu: bool = True) -> Callable[..., Tensor]:
@@ -17,7 +18,8 @@ def _folded(conv: nn.Conv2d, norm: Any, precision: str, relu: bool = True) -> Ca
         conv.weight, conv.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
     )
     if precision == "int8":
-        return Int8Convolution(weight.detach(), bias.detach(), conv.stride, cast(tuple[int, ...], conv.padding), relu)
+        kind = Int8Convolution if is_native("int8") else Im2colConvolution
+        return kind(weight.detach(), bias.detach(), conv.stride, cast(tuple[int, ...], conv.padding), relu)
     return _Convolution(weight.detach(), bias.detach(), conv, getattr(torch, precision), relu)
 
 
@@ -75,6 +77,7 @@ class ResNet:
         # The first feature maps are so large that quantising one costs what a 1 by 1 convolution would save.
         early = "float32" if precision == "int8" else precision
         self._stem = _folded(source.conv1, source.bn1, early)
+        early = early if is_native("int8") else precision
         self._blocks = [_Bottleneck(block, precision, early) for block in (*source.layer1, *source.layer2)]
         self._blocks += [_Bottleneck(block, precision, precision) for block in (*source.layer3, *source.layer4)]
 

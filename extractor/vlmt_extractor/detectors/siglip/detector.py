@@ -19,6 +19,7 @@ from vlmt_common.siglip.vectors import normalised
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import FeatureSpace
 from vlmt_extractor.detectors.pretrained import pretrained
+from vlmt_extractor.detectors.siglip.int8 import quantise
 from vlmt_extractor.image import Picture, read_image
 
 
@@ -27,13 +28,18 @@ class Siglip:
 
     def __init__(self, network: Any, device: str, precision: str) -> None:
         """``network`` is transformers' ``SiglipVisionModel``, which is changed in place."""
-        self._device, self._dtype = torch.device(device), getattr(torch, precision)
+        self._device, self._dtype = (
+            torch.device(device),
+            torch.float32 if precision == "int8" else getattr(torch, precision),
+        )
         self._network = network.eval().requires_grad_(False).to(device, self._dtype)
+        if precision == "int8":
+            quantise(network)
 
     @classmethod
     def load(cls, settings: Settings, _space: FeatureSpace) -> Siglip:
         device = usable_device(settings.device, torch)
-        precision = choose_precision(settings.precision, device, ["float16", "bfloat16"])
+        precision = choose_precision(settings.precision, device, ["float16", "bfloat16", "int8"])
         return cls(pretrained(transformers.SiglipVisionModel, WEIGHTS, REVISION), device, precision)
 
     def read(self, data: bytes) -> Picture:

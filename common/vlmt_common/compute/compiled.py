@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -21,7 +21,7 @@ _FREEDOMS = {"reassoc", "contract", "arcp", "nsz"}  # enough to vectorise a sum;
 
 
 def compiled(loop: Callable[..., None]) -> Callable[..., None]:
-    """``loop`` gets each tensor as a contiguous array, so one that it writes to must be contiguous already.
+    """``loop`` gets each of torch's tensors as a contiguous array, so one that it writes to must be contiguous already.
 
     Indices are not checked. Call a loop with one set of types only: processes that compile it for two at the same
     moment can mix up numba's cache files.
@@ -37,7 +37,7 @@ def compiled(loop: Callable[..., None]) -> Callable[..., None]:
         return function
 
     @wraps(loop)
-    def call(*values: Tensor | float) -> None:
-        machine_code()(*[each.detach().contiguous().numpy() if isinstance(each, Tensor) else each for each in values])
+    def call(*values: Any) -> None:
+        machine_code()(*[each.detach().contiguous().numpy() if hasattr(each, "detach") else each for each in values])
 
     return call

@@ -1,0 +1,74 @@
+"""Linear layers in 8-bit integers, for a CPU. The caller passes torch in, since this package does not import it.
+
+Each output channel of the weights has a scale of its own, and so has each row of the input. So T5's few huge
+activations spoil no other token, and a sentence's or a photo's result does not depend on its batch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlmt_common.compute.compiled import Floats
+from vlmt_common.compute.devices import is_native
+
+Kernel = Literal["avx2", "onednn", "sparse"]
+Arrays = Mapping[str, NDArray[Any]]
+
+_OUTLIER = 6  # times a row's mean magnitude
+
+
+def dense_kernel() -> Kernel:
+    return "onednn" if is_native("int8") else "avx2"
+
+
+def quantise(kernel: Kernel, weight: Floats, bias: Floats | None, columns: Floats | None = None) -> Arrays:
+    """Weights [outputs, inputs] as plain arrays in the kernel's layout, which may be saved and mapped from a file.
+
+    Inputs are multiplied by ``columns`` before they are rounded, and the weights divided by them.
+    """
+    if columns is None:
+        # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
+        columns = np.maximum((np.einsum("oi,oi->i", weight, weight) / len(weight)) ** 0.25, 1e-6)
+    bias = np.zeros(len(weight), np.float32) if bias is None else bias.copy()
+    return {"columns": columns, "bias": bias, **_module(kernel).quantise(weight / columns)}
+
+
+def linear(kernel: Kernel, arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
+    """The layer, from a tensor [..., inputs] to one in float32 [..., outputs]."""
+    return partial(_apply, _module(kernel).prepare(arrays, torch), len(arrays["columns"]), len(arrays["bias"]))
+
+
+def convert(layer: Any, torch: ModuleType, outliers: bool = False) -> None:
+    """Change one of torch's linear layers in place.
+
+    With ``outliers``, a row's few largest values are clipped, so that the rest are rounded finely, and what was cut
+    off goes through a second copy of the weights.
+    """
+    kernel, weight = dense_kernel(), layer.weight.detach().numpy()
+    dense = linear(kernel, quantise(kernel, weight, None if layer.bias is None else layer.bias.detach().numpy()), torch)
+    sparse = outliers and linear("sparse", quantise("sparse", weight, None), torch)
+    layer.forward = partial(_with_outliers, dense, sparse) if sparse else dense
+    layer.weight = layer.bias = None
+
+
+def _with_outliers(dense: Callable[[Any], Any], sparse: Callable[[Any], Any], states: Any) -> Any:
+    limit = states.abs().mean(-1, keepdim=True) * _OUTLIER
+    clipped = states.clamp(-limit, limit)
+    return dense(clipped).add_(sparse(states - clipped))
+
+
+def _apply(multiply: Callable[[Any], Any], inputs: int, outputs: int, states: Any) -> Any:
+    if states.shape[-1] != inputs:  # the kernels would read past the end
+        raise RuntimeError(f"A layer of {inputs} inputs was given {states.shape[-1]}.")
+    return multiply(states.reshape(-1, inputs).float()).view(*states.shape[:-1], outputs)
+
+
+def _module(kernel: Kernel) -> ModuleType:
+    return import_module(f"{__name__}.{kernel}")

@@ -1,0 +1,65 @@
+"""A model's int8 weights in a file that is mapped, so that they are quantised once and all processes share them."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from pickle import UnpicklingError
+
+import torch
+
+from vlmt_common.compute import int8
+from vlmt_common.files import atomic_file, file_digest
+from vlmt_common.value import fingerprint
+
+KEPT_FILES = 8  # the most recently used
+
+log = logging.getLogger("vlmt")
+
+
+class WeightCache:
+    """Without a folder it keeps nothing. ``source`` must change whenever the model's weights do."""
+
+    def __init__(self, folder: Path | None = None, source: object = None) -> None:
+        self._path = folder and folder / f"{fingerprint([source, int8.dense_kernel(), _code()])[:32]}.pt"
+        self._layers = _read(self._path) if self._path else {}
+        self.is_filled = bool(self._layers)
+
+    def layer(self, name: str, quantise: Callable[[], int8.Arrays]) -> int8.Arrays:
+        if not self.is_filled:
+            self._layers[name] = quantise()
+        return self._layers[name]
+
+    def save(self) -> None:
+        if self.is_filled or self._path is None:
+            return
+        tensors = {
+            name: {key: torch.from_numpy(each) for key, each in arrays.items()} for name, arrays in self._layers.items()
+        }
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_file(self._path) as file:
+                torch.save(tensors, file)  # unlike safetensors, it aligns each tensor to a cache line
+            for old in sorted(self._path.parent.glob("*.pt"), key=os.path.getmtime)[:-KEPT_FILES]:
+                old.unlink(missing_ok=True)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter
+            log.warning("The int8 weights could not be cached, so the next start will be slow too: %s", error)
+
+
+def _read(path: Path) -> dict[str, int8.Arrays]:
+    try:
+        layers = torch.load(path, mmap=True, weights_only=True)
+    except (OSError, RuntimeError, UnpicklingError):  # missing or damaged
+        return {}
+    with suppress(OSError):
+        os.utime(path)
+    return {name: {key: each.numpy() for key, each in tensors.items()} for name, tensors in layers.items()}
+
+
+def _code() -> list[str]:
+    """Other code may lay the weights out differently, and the kernels check no index."""
+    files = [*Path(int8.__file__).parent.glob("*.py"), Path(__file__).with_name("packing.py")]
+    return sorted(map(file_digest, files))
