@@ -23,7 +23,7 @@ Products = list[dict[str, str]]
 
 
 def against_bare_backbone(bench: Bench) -> Iterator[str]:
-    products, peer = _products(bench, 46), peer_for(bench, BASE)
+    products, peer = _products(bench, 31), peer_for(bench, BASE)
     rows = [
         Row(source=each[column], photo=PhotoRef(name=each["photo"], path=each["photo"]))
         for each in products
@@ -37,7 +37,7 @@ def against_bare_backbone(bench: Bench) -> Iterator[str]:
 
 
 def against_translate(bench: Bench) -> Iterator[str]:
-    products, settings = _products(bench, 23), replace(bench.settings, home=bench.scratch / "localize")
+    products, settings = _products(bench, 15), replace(bench.settings, home=bench.scratch / "localize")
     race(1, partial(_ingest, settings, products))
     race(1, partial(_by_column, settings, products[:1]))  # quantises the weights
     ours, theirs = race(bench.repeats, *(partial(each, settings, products) for each in (_localize, _by_column)))

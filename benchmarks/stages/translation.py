@@ -31,12 +31,14 @@ def against_ctranslate2(bench: Bench, backbone: str = BACKBONE) -> Iterator[str]
     ours, theirs = race(bench.repeats, our_side(bench.settings, rows, backbone), partial(peer.load, sources))
     (exact,) = race(1, our_side(replace(bench.settings, precision="float32"), rows, backbone))
     quality = f"BLEU {_bleu(ours, rows)}; float32 {_bleu(exact, rows)}; peer {_bleu(theirs, rows)}"
+    same = (sum(map(str.__eq__, each.output, exact.output)) / len(rows) for each in (ours, theirs))
+    quality += ". The same as float32: {:.0%}; peer {:.0%}".format(*same)
     stage = f"Translate {len(rows)} rows, {Path(backbone).name}"
     yield line(stage, str(peer), len(rows), ours, theirs, "1.6×", quality)
 
 
 def against_generate(bench: Bench) -> Iterator[str]:
-    rows = bench.rows(TEST, 160)
+    rows = bench.rows(TEST, 64)
     ours, theirs = race(bench.repeats, our_side(bench.settings, rows), partial(_generate, bench.device, rows))
     quality = f"BLEU {_bleu(ours, rows)}; peer {_bleu(theirs, rows)}"
     peer = "`generate`, sorted batches of 32"

@@ -6,13 +6,13 @@ import pytest
 import torch
 from torchvision.ops import box_iou
 
-from vlmt_common.compute.devices import is_native
+from vlmt_common.compute.devices import cpu_flags, is_native
 from vlmt_common.settings import Settings
 from vlmt_common.store.space import DetectorSpec
 from vlmt_extractor.detectors import describe
 from vlmt_extractor.detectors.detr.colour import measure_colours
 from vlmt_extractor.detectors.detr.detector import Detr, pool_boxes, pretrained_network
-from vlmt_extractor.detectors.detr.int8 import Int8Convolution
+from vlmt_extractor.detectors.detr.int8 import Im2colConvolution, Int8Convolution
 from vlmt_extractor.detectors.detr.space import CLASSES, COLOURS, input_size
 from vlmt_extractor.service import extract, extract_with
 
@@ -20,7 +20,8 @@ SPACE = describe(DetectorSpec())
 CAT, COFFEE, WOMAN = (
     (files("skimage") / "data" / n).read_bytes() for n in ("chelsea.png", "coffee.png", "astronaut.png")
 )
-needs_vnni = pytest.mark.skipif(not is_native("int8"), reason="int8 convolutions need a CPU with VNNI")
+needs_avx2 = pytest.mark.skipif("avx2" not in cpu_flags(), reason="this processor has no AVX2 instructions")
+needs_vnni = pytest.mark.skipif(not is_native("int8"), reason="oneDNN's int8 convolutions need a CPU with VNNI")
 
 
 @pytest.fixture(scope="module")
@@ -67,16 +68,17 @@ def test_in_float32_it_equals_transformers_own_forward_pass():
     np.testing.assert_allclose(record.boxes[:5], corners, atol=1e-3)
 
 
-@needs_vnni
+@needs_avx2
+@pytest.mark.parametrize("kind", [Im2colConvolution, pytest.param(Int8Convolution, marks=needs_vnni)])
 @pytest.mark.parametrize("kernel", [1, 3])
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize(("relu", "added"), [(True, True), (True, False), (False, False)])
-def test_an_int8_convolution_is_near_the_exact_one_at_any_size_and_scale(kernel, stride, relu, added):
+def test_an_int8_convolution_is_near_the_exact_one_at_any_size_and_scale(kind, kernel, stride, relu, added):
     torch.manual_seed(1)
     weight, bias = torch.randn(48, 32, kernel, kernel) * torch.rand(48, 1, 1, 1), torch.randn(48)
     weight[0] = 0
     shape = (stride, stride), (kernel // 2, kernel // 2)
-    convolve = Int8Convolution(weight, bias, *shape, relu)
+    convolve = kind(weight, bias, *shape, relu)
     for height, width, scale in [(1, 1, 1), (7, 10, 300), (2, 31, 0.01), (4, 4, 0)]:
         cells = (torch.randn(1, 32, height, width).relu() * scale).contiguous(memory_format=torch.channels_last)
         exact = torch.conv2d(cells, weight, bias, *shape)
@@ -86,7 +88,7 @@ def test_an_int8_convolution_is_near_the_exact_one_at_any_size_and_scale(kernel,
         torch.testing.assert_close(convolve(cells, shortcut), exact, rtol=0, atol=0.02 * exact.abs().max().item())
 
 
-@needs_vnni
+@needs_avx2
 @pytest.mark.slow
 def test_int8_finds_the_confident_regions_of_float32_with_nearly_the_same_features(cpu):
     narrow, exact = (

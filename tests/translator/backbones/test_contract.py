@@ -139,7 +139,8 @@ def test_decoding_step_by_step_equals_decoding_the_whole_target(model, kind):
     inputs = batch.inputs.repeat(1, 3)  # long enough for the cache to grow
     decoder = kind(model.network, encoded, beam=1)
     steps = torch.cat([decoder.step(tokens) for tokens in inputs.split(1, dim=1)], 1)
-    close(steps, model.network.logits(model.network.decode(encoded, inputs)))
+    tolerance = 1e-4 if kind is Decoding else 0.1  # the other keeps keys and values in bfloat16
+    torch.testing.assert_close(steps, model.network.decode(encoded, inputs), atol=tolerance, rtol=0)
 
 
 def test_regions_matter_and_their_order_does_not(model):

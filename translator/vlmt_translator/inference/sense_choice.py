@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from vlmt_common.languages import language_code
 from vlmt_common.messages import SearchOptions, Translation
 from vlmt_common.siglip import is_siglip
 from vlmt_common.siglip.records import embedding_of
@@ -25,7 +26,9 @@ def picks_senses(translator: Translator) -> bool:
 
 def hint_writer(translator: Translator) -> HintWriter | None:
     ref = translator.ref
-    return HintWriter(translator.tokeniser, ref.target_language[:2]) if ref and translator.model.takes_hints else None
+    if not (ref and translator.model.takes_hints):
+        return None
+    return HintWriter(translator.tokeniser, language_code(ref.target_language))
 
 
 def rewriters_for(

@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.errors import VlmtError
 from vlmt_common.files import atomic_folder
+from vlmt_common.languages import language_code
 from vlmt_common.messages import TrainProgress, TrainReport, TrainWork
 from vlmt_common.settings import Settings
 from vlmt_common.siglip import is_siglip
@@ -208,7 +209,7 @@ class _Run:
 
     def _add_hints(self, model: VLTransformer, corpus: Corpus, valid: Corpus) -> None:
         """A model that has met only a few hints would copy them into its translations."""
-        source, target = (code[:2] for code in (self.work.base.source_language, self.work.base.target_language))
+        source, target = map(language_code, (self.work.base.source_language, self.work.base.target_language))
         possible = source == "en" and target in HINT_LANGUAGES
         wanted, inherited = self.recipe.hints, bool(self.base and self.base.recipe.hints)
         if wanted and not possible:

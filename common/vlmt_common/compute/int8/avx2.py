@@ -71,7 +71,7 @@ def _pack(weight: Floats, levels: NDArray[np.int8], starts: NDArray[np.int16], s
                 total = 0
                 for step in range(_STEPS):
                     for byte in range(2 * lane, 2 * lane + 2):
-                        level = np.int32(np.rint(row[block * _BLOCK + 4 * step + byte] / scale))
+                        level = int(np.rint(row[block * _BLOCK + 4 * step + byte] / scale))
                         levels[panel, block, 1 + step, 4 * place + byte] = level
                         total += level
                 starts[panel, block, 0, 2 * place + lane] = -_ZERO * total

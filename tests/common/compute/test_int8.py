@@ -1,0 +1,96 @@
+"""Every int8 kernel, whichever this processor would choose."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vlmt_common.compute import int8
+from vlmt_common.compute.devices import cpu_flags
+
+pytestmark = pytest.mark.skipif("avx2" not in cpu_flags(), reason="this processor has no AVX2 instructions")
+each_kernel = pytest.mark.parametrize("kernel", ["avx2", "onednn", "sparse"])
+
+
+def layer(kernel, weight, bias=None):
+    return int8.linear(kernel, int8.quantise(kernel, weight.numpy(), None if bias is None else bias.numpy()), torch)
+
+
+@each_kernel
+@settings(deadline=None, derandomize=True, max_examples=60)
+@given(st.integers(1, 40), st.integers(1, 200), st.integers(1, 50), st.sampled_from([1, 0.05]))
+def test_a_product_of_any_shape_is_near_the_exact_one(kernel, rows, inputs, outputs, density):
+    torch.manual_seed(rows)
+    weight, bias = torch.randn(outputs, inputs), torch.randn(outputs)
+    states = torch.randn(rows, inputs) * (torch.rand(rows, inputs) < density)
+    errors = layer(kernel, weight, bias)(states) - (states @ weight.T + bias)
+    assert (errors.abs() <= 0.03 * states.norm(dim=1, keepdim=True) * weight.norm(dim=1) + 1e-6).all()
+
+
+@each_kernel
+@pytest.mark.parametrize("active", [1, 2, 3, 4, 8, 16, 32, 64, 256])
+def test_no_sum_overflows_where_inputs_and_weights_point_the_same_way(kernel, active):
+    torch.manual_seed(active)
+    signs = torch.stack([torch.ones(256), -torch.ones(256), *torch.randn(6, 256).sign()])
+    patterns = (torch.arange(256) < active, torch.arange(256) % 4 < 2, torch.rand(256) < active / 256)
+    vectors = torch.cat([signs * each for each in patterns])
+    arrays = int8.quantise(kernel, vectors.numpy(), None)
+    found = int8.linear(kernel, arrays, torch)(vectors)
+    torch.testing.assert_close(found, vectors @ vectors.T, rtol=0.04, atol=1.5)
+
+
+@each_kernel
+def test_a_row_gets_the_same_bits_in_any_batch(kernel):
+    torch.manual_seed(0)
+    multiply, states = layer(kernel, torch.randn(37, 2100)), torch.randn(250, 2100)
+    states[0] *= 1e4
+    assert multiply(states).equal(torch.cat([multiply(part) for part in states.split(7)]))
+
+
+@each_kernel
+@pytest.mark.parametrize("width", [1, 7, 64, 301])
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+def test_the_levels_span_a_row_of_any_sign_and_size(kernel, width, scale):
+    values = torch.randn(200, width, generator=torch.Generator().manual_seed(width))
+    states = torch.cat([values, values.relu(), -values.abs(), values + 9, torch.zeros(1, width)]) * scale
+    errors = layer(kernel, torch.eye(width))(states) - states
+    assert (errors.abs() <= states.abs().amax(1, keepdim=True) / 60).all()
+
+
+@each_kernel
+def test_small_inputs_survive_beside_a_huge_column_with_small_weights(kernel):
+    torch.manual_seed(0)
+    columns = torch.tensor([100.0] + [1.0] * 127)
+    weight, states = torch.randn(96, 128) / columns, torch.randn(8, 128) * columns
+    exact = states @ weight.T
+    assert (layer(kernel, weight)(states) - exact).norm() / exact.norm() < 0.03
+
+
+@each_kernel
+@pytest.mark.parametrize("bad", [np.nan, -np.nan, np.inf, -np.inf])
+def test_an_overflow_is_neither_hidden_nor_spread_to_another_row(kernel, bad):
+    states = torch.ones(3, 40)
+    states[1, 17] = bad
+    assert layer(kernel, torch.ones(5, 40))(states).isfinite().any(1).tolist() == [True, False, True]
+
+
+@each_kernel
+def test_an_input_of_another_width_is_refused(kernel):
+    with pytest.raises(RuntimeError, match="40 inputs was given 20"):
+        layer(kernel, torch.ones(5, 40))(torch.ones(4, 20))
+
+
+@torch.no_grad()
+def test_splitting_off_outliers_rounds_the_other_inputs_finely():
+    torch.manual_seed(0)
+    states, errors = torch.randn(8, 512), []
+    states[:, 3] = 150
+    for outliers in (False, True):
+        torch.manual_seed(1)
+        module = torch.nn.Linear(512, 64)
+        module.weight[:, 3] *= 0.1
+        exact = module(states)
+        int8.convert(module, torch, outliers)
+        errors.append((module(states) - exact).norm() / exact.norm())
+    assert errors[1] < 0.02 and errors[1] < errors[0] * 0.7

@@ -1,0 +1,32 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage.data
+import torch
+
+from vlmt_common.compute.devices import cpu_flags
+from vlmt_common.siglip import SPACE
+from vlmt_extractor.detectors.siglip.detector import Siglip
+from vlmt_extractor.detectors.siglip.int8 import Gelu
+from vlmt_extractor.service import extract_with
+
+
+def test_the_compiled_gelu_is_torchs():
+    values = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-2000.0, 2000.0])])
+    exact = torch.nn.functional.gelu(values, approximate="tanh")
+    torch.testing.assert_close(Gelu()(values.clone()), exact, atol=5e-4, rtol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("avx2" not in cpu_flags(), reason="this processor has no AVX2 instructions")
+def test_int8_gives_nearly_the_embedding_of_float32(settings):
+    photos = [Path(skimage.data.data_dir, name).read_bytes() for name in ("chelsea.png", "coffee.png", "astronaut.png")]
+    narrow, exact = (
+        extract_with(Siglip.load(replace(settings, device="cpu", precision=precision), SPACE), photos)
+        for precision in ("int8", "float32")
+    )
+    assert narrow != exact
+    for one, other in zip(narrow, exact, strict=True):
+        assert np.float32(one.features[0]) @ np.float32(other.features[0]) > 0.99
