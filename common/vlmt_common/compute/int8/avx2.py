@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats, compiled
 from vlmt_common.compute.int8 import Arrays
+from vlmt_common.compute.threads import split_rows
 
 _ROWS, _PANEL = 6, 16  # a tile of the result, which takes 12 of the 16 registers
 _STEPS = 16  # of a block, each over 4 input columns: the first two go to one lane, the last two to its neighbour
@@ -48,7 +49,10 @@ def prepare(arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
 
     def multiply(rows: Any) -> Any:
         out = torch.empty(len(rows), len(arrays["bias"]))
-        _multiply(rows, *weights, out)
+        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
+        split_rows(
+            lambda a, b: _multiply(given[a:b], *weights, wanted[a:b]), len(given), rows.numel() * out.shape[1], torch
+        )
         return out
 
     return multiply

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats, compiled
 from vlmt_common.compute.int8 import Arrays
+from vlmt_common.compute.threads import split_rows
 
 _TINY = 1e-30
 
@@ -28,7 +29,13 @@ def prepare(arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
 
     def multiply(rows: Any) -> Any:
         out = torch.empty(len(rows), len(arrays["bias"]))
-        _multiply(rows, *weights, out)
+        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
+        split_rows(
+            lambda a, b: _multiply(given[a:b], *weights, wanted[a:b]),
+            len(given),
+            rows.numel() * out.shape[1] // 3,
+            torch,
+        )
         return out
 
     return multiply
