@@ -18,7 +18,7 @@ from vlmt_common.pipelines.base import JobInput
 from vlmt_common.settings import Settings
 
 BACKBONE, BASE, STARTER, TEST = "google-t5/t5-small", "google-t5/t5-base", "starter-en-de", "test_2016_flickr"
-_ROWS = {BACKBONE: (1000, 512), BASE: (512, 256)}  # to time, and to tune the peer on
+_ROWS = {BACKBONE: (1000, 512), BASE: (400, 256)}  # to time, and to tune the peer on
 
 
 def peer_for(bench: Bench, backbone: str) -> Peer:

@@ -20,7 +20,7 @@ class Int8Linear(nn.Module):
     @classmethod
     def of(cls, weight: Tensor, bias: Tensor | None = None, sparse: bool = False) -> Int8Linear:
         """``sparse`` says that nearly all of its inputs will be zero."""
-        kernel = "sparse" if sparse else int8.dense_kernel()
+        kernel = int8.kernel_for(sparse)
         return cls(kernel, quantised(kernel, weight, bias))
 
     def forward(self, states: Tensor) -> Tensor:

@@ -75,8 +75,7 @@ def pack(network: Transformer, precision: str, cache: WeightCache | None = None)
     def packed(name: str, layers: Sequence[nn.Module]) -> nn.Module:
         is_output = name == "output"
         if precision == "int8":
-            sparse = network.architecture.sparse_hidden and name.endswith("feed.down")
-            kernel = "sparse" if sparse else int8.dense_kernel()
+            kernel = int8.kernel_for(network.architecture.sparse_hidden and name.endswith("feed.down"))
             arrays = kept.layer(
                 name, lambda: quantised_output(network.output) if is_output else quantised(kernel, *_joined(layers))
             )

@@ -24,7 +24,8 @@ class WeightCache:
     """Without a folder it keeps nothing. ``source`` must change whenever the model's weights do."""
 
     def __init__(self, folder: Path | None = None, source: object = None) -> None:
-        self._path = folder and folder / f"{fingerprint([source, int8.dense_kernel(), _code()])[:32]}.pt"
+        kernels = (int8.kernel_for(False), int8.kernel_for(True))
+        self._path = folder and folder / f"{fingerprint([source, kernels, _code()])[:32]}.pt"
         self._layers = _read(self._path) if self._path else {}
         self.is_filled = bool(self._layers)
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats
-from vlmt_common.compute.devices import is_native
+from vlmt_common.compute.devices import cpu_flags, is_native
 
 Kernel = Literal["avx2", "onednn", "sparse"]
 Arrays = Mapping[str, NDArray[Any]]
@@ -26,6 +26,11 @@ _OUTLIER = 6  # times a row's mean magnitude
 
 def dense_kernel() -> Kernel:
     return "onednn" if is_native("int8") else "avx2"
+
+
+def kernel_for(mostly_zero: bool) -> Kernel:
+    """AMX multiplies zeros faster than they can be skipped."""
+    return "sparse" if mostly_zero and "amx_int8" not in cpu_flags() else dense_kernel()
 
 
 def quantise(kernel: Kernel, weight: Floats, bias: Floats | None, columns: Floats | None = None) -> Arrays:
