@@ -38,13 +38,16 @@ class Picture:
     height: int
 
 
-def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None) -> Picture:
-    """Decode a file's first frame. ``resize`` maps the upright size to the wanted one, so JPEGs decode smaller."""
+def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None, margin: int = 1) -> Picture:
+    """Decode a file's first frame. ``resize`` maps the upright size to the wanted one, so JPEGs decode smaller.
+
+    They still decode at ``margin`` times that size at least.
+    """
     _prepare_pillow()
     if not data:
         raise VlmtError("The file is empty.")
     try:
-        return _decode(data, resize)
+        return _decode(data, resize, margin)
     except UnidentifiedImageError as error:
         kind = (
             "a web page" if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<" else "damaged, or in another format"
@@ -70,7 +73,7 @@ def _prepare_pillow() -> None:
     warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # about damaged EXIF
 
 
-def _decode(data: bytes, resize: Callable[[int, int], Size] | None) -> Picture:
+def _decode(data: bytes, resize: Callable[[int, int], Size] | None, margin: int) -> Picture:
     image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
         raise Image.DecompressionBombError
@@ -82,7 +85,8 @@ def _decode(data: bytes, resize: Callable[[int, int], Size] | None) -> Picture:
     width, height = image.size[::-1] if sideways else image.size
     wanted = resize(width, height) if resize else None
     if is_jpeg and wanted:
-        image.draft(None, (wanted[1], wanted[0]) if sideways else wanted)
+        across, down = (margin * side for side in wanted)
+        image.draft(None, (down, across) if sideways else (across, down))
     image = _eight_bit(image)
     if orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[orientation])

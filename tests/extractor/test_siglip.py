@@ -1,3 +1,4 @@
+import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,9 +6,10 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
+from PIL import Image
 
 from vlmt_common.compute.devices import cpu_flags
-from vlmt_common.siglip import SPACE
+from vlmt_common.siglip import SIZE, SPACE
 from vlmt_extractor.detectors.siglip.detector import Siglip
 from vlmt_extractor.detectors.siglip.int8 import Gelu
 from vlmt_extractor.service import extract_with
@@ -30,3 +32,11 @@ def test_int8_gives_nearly_the_embedding_of_float32(settings):
     assert narrow != exact
     for one, other in zip(narrow, exact, strict=True):
         assert np.float32(one.features[0]) @ np.float32(other.features[0]) > 0.99
+
+
+@pytest.mark.parametrize("side", [460, 500, 930])
+def test_a_jpeg_is_resized_as_if_it_had_been_decoded_whole(side):
+    Image.fromarray(skimage.data.astronaut()).resize((side, side)).save(file := io.BytesIO(), "JPEG")
+    whole = Image.open(file).resize((SIZE, SIZE), Image.Resampling.BILINEAR)
+    read = Siglip(torch.nn.Identity(), "cpu", "float32").read(file.getvalue()).image
+    assert np.abs(np.float32(read) - np.float32(whole)).mean() < 1

@@ -15,7 +15,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from vlmt_common.compute.compiled import Floats
+from vlmt_common.compute.compiled import Floats, compiled
 from vlmt_common.compute.devices import cpu_flags, is_native
 
 Kernel = Literal["avx2", "onednn", "sparse"]
@@ -64,9 +64,21 @@ def convert(layer: Any, torch: ModuleType, outliers: bool = False) -> None:
 
 
 def _with_outliers(dense: Callable[[Any], Any], sparse: Callable[[Any], Any], states: Any) -> Any:
-    limit = states.abs().mean(-1, keepdim=True) * _OUTLIER
-    clipped = states.clamp(-limit, limit)
-    return dense(clipped).add_(sparse(states - clipped))
+    clipped, excess = states.new_empty(2, *states.shape)
+    _clip(states.flatten(0, -2), clipped.flatten(0, -2), excess.flatten(0, -2))
+    return dense(clipped).add_(sparse(excess))
+
+
+@compiled
+def _clip(rows: Floats, clipped: Floats, excess: Floats) -> None:
+    for row in range(len(rows)):
+        total = np.float32(0)
+        for column in range(rows.shape[1]):
+            total += abs(rows[row, column])
+        limit = total * np.float32(_OUTLIER / rows.shape[1])
+        for column in range(rows.shape[1]):
+            clipped[row, column] = value = min(max(rows[row, column], -limit), limit)
+            excess[row, column] = rows[row, column] - value
 
 
 def _apply(multiply: Callable[[Any], Any], inputs: int, outputs: int, states: Any) -> Any:

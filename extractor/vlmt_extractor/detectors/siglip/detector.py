@@ -43,7 +43,8 @@ class Siglip:
         return cls(pretrained(transformers.SiglipVisionModel, WEIGHTS, REVISION), device, precision)
 
     def read(self, data: bytes) -> Picture:
-        return read_image(data, lambda _width, _height: (SIZE, SIZE))
+        # A JPEG that is decoded at barely this size comes out blurred, which moves its embedding more than int8 does.
+        return read_image(data, lambda _width, _height: (SIZE, SIZE), margin=2)
 
     def detect(self, pictures: Sequence[Picture]) -> list[Record]:
         if self._device.type == "cuda":

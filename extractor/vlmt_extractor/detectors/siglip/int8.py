@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from vlmt_common.compute import int8
 from vlmt_common.compute.compiled import Floats, compiled
 
-_SENSITIVE_LAYERS = 4  # nearly all of the embedding's error would come from the first few
+_SENSITIVE_LAYERS = 6  # nearly all of the embedding's error would come from the first half
 
 
 def quantise(network: Any) -> None:
