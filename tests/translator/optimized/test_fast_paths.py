@@ -17,6 +17,7 @@ from vlmt_common.compute.compiled import compiled
 from vlmt_common.compute.devices import choose_precision
 from vlmt_common.compute.int8 import dense_kernel
 from vlmt_common.compute.threads import parallel_map
+from vlmt_common.errors import VlmtError
 from vlmt_common.messages import SearchOptions
 from vlmt_translator.backbones import describe_backbone
 from vlmt_translator.backbones.backbone import Conventions
@@ -208,9 +209,17 @@ def test_a_repeated_sentence_is_searched_once_for_each_photo(model, monkeypatch)
     monkeypatch.setattr(translator, "_search", lambda some, **more: searched.extend(some) or search(some, **more))
     sentences = ["the dog", "a cat", "the dog", "the dog", "the dog", "the dog"]
     photos = [None, None, None, toy_record("cat"), toy_record("dog"), toy_record("cat")]
+    photos[2] = toy_record("cat").take(slice(0))  # nothing was found in it
     found = translator.translate(sentences, photos, SearchOptions())
     assert len(searched) == 4
     assert found[0] == found[2] != found[3] == found[5] != found[4]
+
+
+@needs_int8
+def test_scores_that_are_not_numbers_give_a_clear_error_in_int8_too(model):
+    model.network.decoder.final_norm.weight.data.fill_(torch.nan)
+    with pytest.raises(VlmtError, match="not numbers"):
+        Translator(model, "cpu", "int8", approximate=True)._search([model.example("the dog")], SearchOptions(), ())
 
 
 def test_even_batches_give_every_lane_the_same_work():

@@ -58,7 +58,7 @@ def beam_search(
         length = history.shape[2]
         # A GPU would lose more by waiting for this list than it saved.
         pruning = approximate and wanted == 1 and device.type == "cpu"
-        live = (totals >= totals[:, :1] - MARGIN).flatten().nonzero()[:, 0] if pruning else None
+        live = (~(totals < totals[:, :1] - MARGIN)).flatten().nonzero()[:, 0] if pruning else None  # a NaN stays
         states = decoder.step(to_device(history[..., -1].contiguous(), device), live)
         values, tokens = _best_tokens(decoder, states, banned if length > 1 else banned_first, beam + 1, approximate)
         totals, parents, tokens = to_host(*_candidates(values, tokens, live, to_device(totals, device), beam))

@@ -108,7 +108,7 @@ class Translator:
         """Each sentence's translations, best first, or why it has none. The search avoids the words ``avoided``."""
         budget = self._batch_tokens // max(options.beam, options.alternatives + 1)
         examples = self._examples(sentences, photos)
-        keys = [(tuple(each.source), each.regions and encode(each.regions)) for each in examples]
+        keys = [(tuple(each.source), encode(each.regions) if each.regions else None) for each in examples]
         distinct = dict(zip(keys, examples, strict=True))
         found = self._batched(
             partial(self._search, options=options, avoided=avoided),

@@ -61,6 +61,6 @@ def _read(path: Path) -> dict[str, int8.Arrays]:
 
 
 def _code() -> list[str]:
-    """Other code may lay the weights out differently, and the kernels check no index."""
-    files = [*Path(int8.__file__).parent.glob("*.py"), Path(__file__).with_name("packing.py")]
-    return sorted(map(file_digest, files))
+    """Other code may read or lay out the weights differently, and the kernels check no index."""
+    own = (Path(__file__).parents[1] / name for name in ("backbones", "modeling", "models", "optimized"))
+    return sorted(file_digest(file) for folder in (Path(int8.__file__).parent, *own) for file in folder.glob("*.py"))

@@ -38,7 +38,7 @@ def quantise(weight: Floats) -> Arrays:
     padded = np.pad(weight, ((0, -len(weight) % _PANEL), (0, -weight.shape[1] % _BLOCK)))
     shape = (len(padded) // _PANEL, padded.shape[1] // _BLOCK, 1 + _STEPS, _LINE)
     memory = np.empty(np.prod(shape) + _LINE, np.int8)
-    levels = memory[-memory.ctypes.data % _LINE :][: np.prod(shape)].reshape(shape)
+    levels = memory[-memory.ctypes.data % _LINE :][: np.prod(shape)].reshape(shape)  # aligned to a cache line
     scales = np.empty(len(padded), np.float32)
     _pack(np.ascontiguousarray(padded), levels, levels.view(np.int16), scales)
     return {"levels": levels, "scales": scales[: len(weight)]}
