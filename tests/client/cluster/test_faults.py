@@ -14,9 +14,10 @@ from vlmt_common.jobs.broker.celery_app import celery_app, send
 from vlmt_common.jobs.home import home_id
 from vlmt_common.jobs.messages import Task
 from vlmt_common.jobs.queues import model_queue
-from vlmt_common.messages import IngestReport, PhotoRef, Row
+from vlmt_common.messages import IngestReport, IngestWork, PhotoRef, Row
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.store.feature_store import store_for
+from vlmt_common.store.photo_files import find_photos
 from vlmt_translator import service as translator
 
 pytestmark = pytest.mark.slow
@@ -71,7 +72,9 @@ def test_ingest_train_and_translate_go_through_both_workers(up, backbone, tmp_pa
     assert up.jobs.result(trained.id).rows_with_photo == 69
 
     (new := tmp_path / "new.png").write_bytes(photo_bytes())
-    refs = [PhotoRef(name=names[0]), PhotoRef(name="new.png", path=str(new)), PhotoRef(name="absent.png"), None]
+    (known := tmp_path / "known.png").write_bytes(photo_bytes())
+    up.wait(up.jobs.submit(JobInput(IngestWork(features=SPACE), list(find_photos([known])))))  # in the same precision
+    refs = [PhotoRef(name="known.png"), PhotoRef(name="new.png", path=str(new)), PhotoRef(name="absent.png"), None]
     rows = [Row(source="a dog", photo=ref) for ref in refs]
     job = up.jobs.submit(JobInput(harness.translate_work(up.settings, "first"), rows, note={"layout": "csv"}))
     status, results = up.wait(job), list(up.jobs.result(job))
@@ -270,6 +273,8 @@ import sys
 from vlmt_common.jobs.client import connect
 from vlmt_common.settings import Settings
 from vlmt_common.messages import IngestWork, PhotoFile
+from vlmt_common.messages import IngestWork
+from vlmt_common.store.photo_files import find_photos
 from vlmt_common.pipelines.base import JobInput
 
 def files():
