@@ -83,7 +83,7 @@ def test_ingest_train_and_translate_go_through_both_workers(up, backbone, tmp_pa
     assert [bool(each.error) for _, each in results] == [False, False, True, False]
     assert results[0][1].score == pytest.approx(results[1][1].score, abs=0.01)  # two files of one picture
     assert results[0][1].score != results[3][1].score
-    assert up.calls("extract") == [64, 7, 1]
+    assert up.calls("extract") == [64, 7, 1, 1]
 
 
 def test_a_second_ingest_extracts_nothing(up, tmp_path):
