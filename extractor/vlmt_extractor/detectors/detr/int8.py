@@ -16,8 +16,8 @@ class Im2colConvolution:
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: Sequence[int], padding: Sequence[int], relu: bool) -> None:
         self._size, self._stride, self._padding, self._relu = weight.shape[2], stride[0], padding[0], relu
-        kernel, matrix = int8.dense_kernel(), weight.permute(0, 2, 3, 1).flatten(1)
-        self._linear = int8.linear(kernel, int8.quantise(kernel, matrix.numpy(), bias.numpy()), torch)
+        matrix = weight.permute(0, 2, 3, 1).flatten(1)
+        self._linear = int8.linear("avx2", int8.quantise("avx2", matrix.numpy(), bias.numpy()), torch)
 
     def __call__(self, cells: Tensor, shortcut: Tensor | None = None) -> Tensor:
         rows = cells.permute(0, 2, 3, 1)
