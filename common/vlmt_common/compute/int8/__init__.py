@@ -6,7 +6,7 @@ activations spoil no other token, and a sentence's or a photo's result does not 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats, compiled
 from vlmt_common.compute.devices import cpu_flags, is_native
+from vlmt_common.compute.threads import split_rows
 
 Kernel = Literal["avx2", "onednn", "sparse"]
 Arrays = Mapping[str, NDArray[Any]]
@@ -33,14 +34,13 @@ def kernel_for(mostly_zero: bool) -> Kernel:
     return "sparse" if mostly_zero and "amx_int8" not in cpu_flags() else dense_kernel()
 
 
-def quantise(kernel: Kernel, weight: Floats, bias: Floats | None, columns: Floats | None = None) -> Arrays:
+def quantise(kernel: Kernel, weight: Floats, bias: Floats | None) -> Arrays:
     """Weights [outputs, inputs] as plain arrays in the kernel's layout, which may be saved and mapped from a file.
 
-    Inputs are multiplied by ``columns`` before they are rounded, and the weights divided by them.
+    Inputs are multiplied by the array ``columns`` before they are rounded, and the weights divided by them.
     """
-    if columns is None:
-        # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
-        columns = np.maximum((np.einsum("oi,oi->i", weight, weight) / len(weight)) ** 0.25, 1e-6)
+    # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
+    columns = np.maximum((np.einsum("oi,oi->i", weight, weight) / len(weight)) ** 0.25, 1e-6)
     bias = np.zeros(len(weight), np.float32) if bias is None else bias.copy()
     return {"columns": columns, "bias": bias, **_module(kernel).quantise(weight / columns)}
 
@@ -48,6 +48,20 @@ def quantise(kernel: Kernel, weight: Floats, bias: Floats | None, columns: Float
 def linear(kernel: Kernel, arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
     """The layer, from a tensor [..., inputs] to one in float32 [..., outputs]."""
     return partial(_apply, _module(kernel).prepare(arrays, torch), len(arrays["columns"]), len(arrays["bias"]))
+
+
+def by_rows(
+    loop: Callable[..., None], weights: Sequence[Any], outputs: int, cost: int, torch: ModuleType
+) -> Callable[[Any], Any]:
+    """A product by ``loop(rows, *weights, out)``, on torch's threads. ``cost`` is a row's, in multiplications."""
+
+    def multiply(rows: Any) -> Any:
+        out = torch.empty(len(rows), outputs)
+        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
+        split_rows(lambda a, b: loop(given[a:b], *weights, wanted[a:b]), len(given), len(given) * cost, torch)
+        return out
+
+    return multiply
 
 
 def convert(layer: Any, torch: ModuleType, outliers: bool = False) -> None:

@@ -20,8 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats, compiled
-from vlmt_common.compute.int8 import Arrays
-from vlmt_common.compute.threads import split_rows
+from vlmt_common.compute.int8 import Arrays, by_rows
 
 _ROWS, _PANEL = 6, 16  # a tile of the result, which takes 12 of the 16 registers
 _STEPS = 16  # of a block, each over 4 input columns: the first two go to one lane, the last two to its neighbour
@@ -46,16 +45,8 @@ def quantise(weight: Floats) -> Arrays:
 
 def prepare(arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
     weights = [arrays[name] for name in ("columns", "levels", "scales", "bias")]
-
-    def multiply(rows: Any) -> Any:
-        out = torch.empty(len(rows), len(arrays["bias"]))
-        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
-        split_rows(
-            lambda a, b: _multiply(given[a:b], *weights, wanted[a:b]), len(given), rows.numel() * out.shape[1], torch
-        )
-        return out
-
-    return multiply
+    inputs, outputs = len(arrays["columns"]), len(arrays["bias"])
+    return by_rows(_multiply, weights, outputs, inputs * outputs, torch)
 
 
 @compiled

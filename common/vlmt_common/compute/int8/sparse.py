@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlmt_common.compute.compiled import Floats, compiled
-from vlmt_common.compute.int8 import Arrays
-from vlmt_common.compute.threads import split_rows
+from vlmt_common.compute.int8 import Arrays, by_rows
 
 _TINY = 1e-30
 
@@ -26,19 +25,8 @@ def quantise(weight: Floats) -> Arrays:
 
 def prepare(arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
     weights = (arrays["columns"] * arrays["steps"], arrays["levels"], arrays["scales"], arrays["bias"])
-
-    def multiply(rows: Any) -> Any:
-        out = torch.empty(len(rows), len(arrays["bias"]))
-        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
-        split_rows(
-            lambda a, b: _multiply(given[a:b], *weights, wanted[a:b]),
-            len(given),
-            rows.numel() * out.shape[1] // 3,
-            torch,
-        )
-        return out
-
-    return multiply
+    inputs, outputs = len(arrays["columns"]), len(arrays["bias"])
+    return by_rows(_multiply, weights, outputs, inputs * outputs // 3, torch)
 
 
 @compiled
