@@ -30,7 +30,14 @@ STAGES = {
 }
 ON_REQUEST = {"engines": siglip.against_engines}
 WITHOUT_DOWNLOADS = {"gpu-ingest": generated.ingest, "gpu-train": generated.train}
-_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16")
+_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16")
+# What keeps each side's libraries to AVX2. vlmt follows oneDNN's variable.
+_AVX2_ALONE = {
+    **dict.fromkeys(("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "CT2_FORCE_CPU_ISA"), "AVX2"),
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+}
 
 
 @click.command(context_settings={"show_default": True})
@@ -41,6 +48,7 @@ _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "a
 @click.option("--threads", default=len(os.sched_getaffinity(0)), help="For every contender.")
 @click.option("--repeats", default=3)
 @click.option("--scale", default=1.0, help="Multiplies every stage's number of items.")
+@click.option("--avx2", is_flag=True, help="Keep all but ONNX Runtime to AVX2, on a processor that has more.")
 @click.option("--device", default="auto")
 @click.option("--precision", default="auto", type=click.Choice(PRECISIONS), help="Ours.")
 def main(
@@ -51,6 +59,7 @@ def main(
     threads: int,
     repeats: int,
     scale: float,
+    avx2: bool,
     **hardware: str,
 ) -> None:
     """Run STAGES, by default all that need no GPU or further package.
@@ -63,6 +72,7 @@ def main(
     if {"default", "localize"} & set(names) and not luma.is_dir():
         raise click.UsageError(f"{luma} is not a folder: give one that has products.csv and media/ with --luma.")
     os.environ.update(OMP_NUM_THREADS=str(threads), TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    os.environ.update(_AVX2_ALONE if avx2 else {})
     with tempfile.TemporaryDirectory() as scratch:
         settings = replace(Settings.load(home or Path(scratch, "home"), **hardware), threads=threads, broker_url=None)
         bench = Bench(settings, multi30k.resolve(), luma.resolve(), Path(scratch), repeats, scale)

@@ -1,5 +1,6 @@
 """Which device and number format to compute in."""
 
+import os
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -11,12 +12,27 @@ _CPU_FLAGS = {
     "int8": {"avx512_vnni", "avx_vnni", "amx_int8"},
     "bfloat16": {"avx512_bf16", "amx_bf16"},
 }
+# Those of them that oneDNN still uses at each value of ONEDNN_MAX_CPU_ISA. Higher values leave it all.
+_WITHIN_ISA: dict[str, set[str]] = {
+    **{name: set() for name in ("SSE41", "AVX", "AVX2", "AVX512_CORE")},
+    **{name: {"avx_vnni"} for name in ("AVX2_VNNI", "AVX2_VNNI_2")},
+    "AVX512_CORE_VNNI": {"avx512_vnni"},
+    "AVX512_CORE_BF16": {"avx512_vnni", "avx512_bf16"},
+    **{name: {"avx_vnni", "avx512_vnni", "avx512_bf16"} for name in ("AVX512_CORE_FP16", "AVX10_1_512")},
+}
 
 
 @cache
 def cpu_flags() -> frozenset[str]:
     info = Path("/proc/cpuinfo")
-    return frozenset(info.read_text().split("\n\n")[0].split()) if info.exists() else frozenset()
+    return within_max_isa(frozenset(info.read_text().split("\n\n")[0].split()) if info.exists() else frozenset())
+
+
+def within_max_isa(flags: frozenset[str]) -> frozenset[str]:
+    """Less what oneDNN was told not to use. Kept from VNNI, it would overflow on weights that were made for it."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    optional = _CPU_FLAGS["int8"] | _CPU_FLAGS["bfloat16"]
+    return flags - (optional - _WITHIN_ISA.get(limit.upper(), optional))
 
 
 def choose_device(requested: str, gpus: int) -> str:

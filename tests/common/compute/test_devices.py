@@ -23,6 +23,22 @@ def test_precision_follows_what_the_processor_has(monkeypatch, asked, device, fl
     assert devices.choose_precision(asked, device, ("int8", "bfloat16")) == chosen
 
 
+@pytest.mark.parametrize(
+    ("variable", "limit", "left"),
+    [
+        ("ONEDNN_MAX_CPU_ISA", "AVX2", ""),
+        ("DNNL_MAX_CPU_ISA", "avx512_core", ""),
+        ("ONEDNN_MAX_CPU_ISA", "AVX512_CORE_VNNI", "avx512_vnni"),
+        ("ONEDNN_MAX_CPU_ISA", "DEFAULT", "avx512_vnni avx512_bf16 amx_int8"),
+    ],
+)
+def test_instructions_that_onednn_may_not_use_count_as_absent(monkeypatch, variable, limit, left):
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    monkeypatch.setenv(variable, limit)
+    flags = frozenset({"avx2", "avx512_vnni", "avx512_bf16", "amx_int8"})
+    assert devices.within_max_isa(flags) == {"avx2", *left.split()}
+
+
 def test_a_gpu_is_used_when_present_and_refused_when_not():
     assert [devices.choose_device("auto", gpus) for gpus in (0, 1)] == ["cpu", "cuda"]
     with pytest.raises(VlmtError, match="sees 1 GPUs"):
