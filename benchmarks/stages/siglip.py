@@ -114,22 +114,19 @@ def _exporter(folder: Path, samples: list[str]) -> Run:
     return run
 
 
-def _a_photo_a_core(bench: Bench, embed: Callable[[Any], Any], paths: list[str]) -> Run:
-    def run(some: list[str] = paths) -> Any:
-        with ThreadPoolExecutor(bench.settings.threads) as pool:
-            return np.concatenate(list(pool.map(lambda path: embed(_pixels(path)), some)))
-
-    run(paths[: bench.settings.threads])
-    return run
-
-
 def _onnxruntime(bench: Bench, file: Path, paths: list[str]) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return _a_photo_a_core(bench, lambda pixels: session.run(None, {"pixels": pixels})[1], paths)
+
+    def run(some: list[str] = paths) -> Any:
+        with ThreadPoolExecutor(bench.settings.threads) as pool:
+            return np.concatenate(list(pool.map(lambda path: session.run(None, {"pixels": _pixels(path)})[1], some)))
+
+    run(paths[: bench.settings.threads])
+    return run
 
 
 def _openvino(bench: Bench, file: Path, paths: list[str]) -> Run:
@@ -137,4 +134,14 @@ def _openvino(bench: Bench, file: Path, paths: list[str]) -> Run:
 
     threads = {"NUM_STREAMS": bench.settings.threads, "INFERENCE_NUM_THREADS": bench.settings.threads}
     model = openvino.Core().compile_model(file, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", **threads})
-    return _a_photo_a_core(bench, lambda pixels: model.create_infer_request().infer([pixels])[1], paths)
+    queue, found = openvino.AsyncInferQueue(model), {}
+    queue.set_callback(lambda request, place: found.update({place: request.get_output_tensor(1).data.copy()}))
+
+    def run(some: list[str] = paths) -> Any:
+        for place, path in enumerate(some):
+            queue.start_async([_pixels(path)], place)
+        queue.wait_all()
+        return np.concatenate([found[place] for place in range(len(some))])
+
+    run(paths[: bench.settings.threads])
+    return run
