@@ -14,7 +14,7 @@ each_kernel = pytest.mark.parametrize("kernel", ["avx2", "onednn", "sparse"])
 
 
 def layer(kernel, weight, bias=None):
-    return int8.linear(kernel, int8.quantise(kernel, weight.numpy(), None if bias is None else bias.numpy()), torch)
+    return int8.linear(kernel, int8.quantise(kernel, weight, bias), torch)
 
 
 @each_kernel
@@ -35,7 +35,7 @@ def test_no_sum_overflows_where_inputs_and_weights_point_the_same_way(kernel, ac
     signs = torch.stack([torch.ones(256), -torch.ones(256), *torch.randn(6, 256).sign()])
     patterns = (torch.arange(256) < active, torch.arange(256) % 4 < 2, torch.rand(256) < active / 256)
     vectors = torch.cat([signs * each for each in patterns])
-    arrays = int8.quantise(kernel, vectors.numpy(), None)
+    arrays = int8.quantise(kernel, vectors, None)
     found = int8.linear(kernel, arrays, torch)(vectors)
     torch.testing.assert_close(found, vectors @ vectors.T, rtol=0.04, atol=1.5)
 

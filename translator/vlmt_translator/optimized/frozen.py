@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from vlmt_common.compute.compiled import Floats, compiled
-from vlmt_common.compute.int8 import dense_kernel
-from vlmt_translator.optimized.int8 import Int8Linear, quantised
+from vlmt_common.compute.int8 import dense_kernel, quantise
+from vlmt_translator.optimized.int8 import Int8Linear
 from vlmt_translator.optimized.packing import quantised_output
 
 _SAMPLES = 512  # of the vocabulary, at most, that carry a token's gradient
@@ -48,7 +48,7 @@ class _OutputBackward(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self._words = Int8Linear("sparse", quantised("sparse", (weight - weight.mean(0)).T, None))
+        self._words = Int8Linear("sparse", quantise("sparse", (weight - weight.mean(0)).T, None))
         self._offsets = torch.rand(len(weight) + _DITHERS, generator=torch.Generator().manual_seed(0))
 
     def forward(self, grad_logits: Tensor) -> Tensor:

@@ -8,10 +8,6 @@ from torch import Tensor, nn
 from vlmt_common.compute import int8
 
 
-def quantised(kernel: int8.Kernel, weight: Tensor, bias: Tensor | None) -> int8.Arrays:
-    return int8.quantise(kernel, weight.detach().numpy(), None if bias is None else bias.detach().numpy())
-
-
 class Int8Linear(nn.Module):
     def __init__(self, kernel: int8.Kernel, arrays: int8.Arrays) -> None:
         super().__init__()
@@ -21,7 +17,7 @@ class Int8Linear(nn.Module):
     def of(cls, weight: Tensor, bias: Tensor | None = None, sparse: bool = False) -> Int8Linear:
         """``sparse`` says that nearly all of its inputs will be zero."""
         kernel = int8.kernel_for(sparse)
-        return cls(kernel, quantised(kernel, weight, bias))
+        return cls(kernel, int8.quantise(kernel, weight, bias))
 
     def forward(self, states: Tensor) -> Tensor:
         return self._linear(states)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from vlmt_common.compute import int8
 from vlmt_translator.modeling.layers import Projections
 from vlmt_translator.modeling.transformer import Transformer
-from vlmt_translator.optimized.int8 import Int8Linear, quantised
+from vlmt_translator.optimized.int8 import Int8Linear
 from vlmt_translator.optimized.rms_norm import RmsNorm
 from vlmt_translator.optimized.weight_cache import WeightCache
 
@@ -50,7 +50,7 @@ class OutputProjection(nn.Module):
 
 def quantised_output(layer: nn.Linear) -> int8.Arrays:
     weight, spreads = _standardised(layer)
-    arrays = quantised(int8.dense_kernel(), weight, layer.bias)
+    arrays = int8.quantise(int8.dense_kernel(), weight, layer.bias)
     return {**arrays, "columns": arrays["columns"] * spreads.numpy()}
 
 
@@ -77,7 +77,7 @@ def pack(network: Transformer, precision: str, cache: WeightCache | None = None)
         if precision == "int8":
             kernel = int8.kernel_for(network.architecture.sparse_hidden and name.endswith("feed.down"))
             arrays = kept.layer(
-                name, lambda: quantised_output(network.output) if is_output else quantised(kernel, *_joined(layers))
+                name, lambda: quantised_output(network.output) if is_output else int8.quantise(kernel, *_joined(layers))
             )
             return Int8Linear(kernel, arrays)
         if is_output and precision != "float32":

@@ -34,14 +34,15 @@ def kernel_for(mostly_zero: bool) -> Kernel:
     return "sparse" if mostly_zero and "amx_int8" not in cpu_flags() else dense_kernel()
 
 
-def quantise(kernel: Kernel, weight: Floats, bias: Floats | None) -> Arrays:
-    """Weights [outputs, inputs] as plain arrays in the kernel's layout, which may be saved and mapped from a file.
+def quantise(kernel: Kernel, weight: Any, bias: Any | None) -> Arrays:
+    """A tensor [outputs, inputs] as plain arrays in the kernel's layout, which may be saved and mapped from a file.
 
     Inputs are multiplied by the array ``columns`` before they are rounded, and the weights divided by them.
     """
+    weight = weight.detach().numpy()
     # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
     columns = np.maximum((np.einsum("oi,oi->i", weight, weight) / len(weight)) ** 0.25, 1e-6)
-    bias = np.zeros(len(weight), np.float32) if bias is None else bias.copy()
+    bias = np.zeros(len(weight), np.float32) if bias is None else bias.detach().numpy().copy()
     return {"columns": columns, "bias": bias, **_module(kernel).quantise(weight / columns)}
 
 
@@ -70,9 +71,8 @@ def convert(layer: Any, torch: ModuleType, outliers: bool = False) -> None:
     With ``outliers``, a row's few largest values are clipped, so that the rest are rounded finely, and what was cut
     off goes through a second copy of the weights.
     """
-    kernel, weight = dense_kernel(), layer.weight.detach().numpy()
-    dense = linear(kernel, quantise(kernel, weight, None if layer.bias is None else layer.bias.detach().numpy()), torch)
-    sparse = outliers and linear("sparse", quantise("sparse", weight, None), torch)
+    dense = linear(dense_kernel(), quantise(dense_kernel(), layer.weight, layer.bias), torch)
+    sparse = outliers and linear("sparse", quantise("sparse", layer.weight, None), torch)
     layer.forward = partial(_with_outliers, dense, sparse) if sparse else dense
     layer.weight = layer.bias = None
 
