@@ -20,11 +20,15 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
-def bisect_on_error(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R | str]:
+def bisect_on_error(
+    run: Callable[[Sequence[T]], list[R]],
+    items: Sequence[T],
+    errors: tuple[type[Exception], ...] = (MemoryError, RuntimeError, ValueError, VlmtError),
+) -> list[R | str]:
     """``run(items)``, halving a batch that fails. An item that fails alone gives its reason in place of a result."""
     try:
         return list(run(items))
-    except (MemoryError, RuntimeError, ValueError, VlmtError) as error:
+    except errors as error:
         raise_if_device_failure(error)
         reason = "There is not enough memory for it." if is_out_of_memory(error) else str(error)
     # Outside the handler, so that the traceback no longer holds the failed batch's tensors.
@@ -32,4 +36,4 @@ def bisect_on_error(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -
         return [reason]
     log.info("Splitting a batch of %d: %s", len(items), reason)
     middle = len(items) // 2
-    return bisect_on_error(run, items[:middle]) + bisect_on_error(run, items[middle:])
+    return bisect_on_error(run, items[:middle], errors) + bisect_on_error(run, items[middle:], errors)

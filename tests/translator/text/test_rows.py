@@ -143,3 +143,12 @@ def test_a_real_model_puts_a_link_on_the_right_words(real):
 def test_the_shared_hard_cases(shared):
     results = list(hard_text.translated(hard_text.read_cases(shared / "inputs/hard-text.jsonl"), "starter-en-{to}", {}))
     assert sum(each.verdict == "right" for each in results) >= 0.9 * len(results)
+
+
+def test_a_fault_in_the_rules_costs_only_the_row_that_meets_it(tiny, monkeypatch):
+    texts, whole = ["a dog runs.", "a cat runs.", "a man runs."], rows.added_offence
+    expected = translate(tiny, texts)
+    monkeypatch.setattr(rows, "added_offence", lambda text, *rest: {}[text] if "cat" in text else whole(text, *rest))
+    first, failed, last = translate(tiny, texts)
+    assert (first.text, last.text, failed.text) == (expected[0].text, expected[2].text, "")
+    assert "report the fault" in failed.error

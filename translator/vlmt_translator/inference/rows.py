@@ -9,6 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.languages import language_code
 from vlmt_common.messages import FLAG_REASONS, Flag, Row, SearchOptions, Translation, chunked
 from vlmt_common.store.record import Extracted, Record
@@ -33,6 +34,8 @@ MAX_HTML_CHARACTERS = 100_000
 MAX_SENTENCE_TOKENS = 56
 _SENTENCES_AT_ONCE = 1024  # each takes a copy of its regions
 _SEARCHES_WITHOUT_OFFENCE = 3
+# What an unforeseen text can raise in the rules. A VlmtError concerns every row, as a wrong option does.
+_FAULTS_OF_OURS = (ArithmeticError, AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 _alphabets: WeakKeyDictionary[Translator, Alphabet] = WeakKeyDictionary()
 
@@ -41,6 +44,21 @@ def translate_rows(
     translator: Translator, rows: Sequence[Row], photos: Sequence[Extracted | None], options: SearchOptions
 ) -> list[Translation]:
     """One translation a row. A photo that is a string is the reason why the row is translated without it."""
+
+    def run(places: Sequence[int]) -> list[Translation]:
+        return _translate_rows(translator, [rows[n] for n in places], [photos[n] for n in places], options)
+
+    return [
+        _translation(f"vlmt failed on this text ({each}): reword it, and report the fault.", None, False)
+        if isinstance(each, str)
+        else each
+        for each in (bisect_on_error(run, range(len(rows)), _FAULTS_OF_OURS) if rows else [])
+    ]
+
+
+def _translate_rows(
+    translator: Translator, rows: Sequence[Row], photos: Sequence[Extracted | None], options: SearchOptions
+) -> list[Translation]:
     refusals = [row.error or _over_limit(row.source, options.html) for row in rows]
     wanted = [index for index, refusal in enumerate(refusals) if not refusal]
     records = [photo if isinstance(photo := photos[index], Record) else None for index in wanted]
