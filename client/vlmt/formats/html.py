@@ -26,10 +26,9 @@ from vlmt.formats.limits import MAX_TAG_CHARACTERS
 from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, encodable, padded_like, trimmed
 from vlmt.formats.text import InputFile
 from vlmt_common.errors import VlmtError
+from vlmt_common.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
 
-_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _INLINE = PAIRED_TAGS | {"br", "img", "wbr"}
-_VERBATIM = {"code", "kbd", "samp", "var", "tt", "pre", "script", "style", "textarea", "svg", "math", "xmp"}
 _HEADINGS = {f"h{level}" for level in range(1, 7)}
 # Elements whose end tag may be left out, with the start tags that then end them.
 _ENDED_BY = {
@@ -38,7 +37,6 @@ _ENDED_BY = {
     **dict.fromkeys(["dt", "dd"], frozenset({"dt", "dd"})),
     **{name: {name} for name in ("li", "tr", "option")},
 }
-_READ_ATTRIBUTES = frozenset({"alt", "title", "placeholder", "aria-label"})
 _READ_META = re.compile(r"(?:og:|twitter:)?(?:title|description|image:alt)", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/>=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _TAG_OR_SIGN = re.compile(rf"{TAG.pattern}|<|&(?!#?\w{{1,30}};)")
@@ -90,7 +88,7 @@ class _Tokenizer(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = {name: value or "" for name, value in reversed(attrs)}
-        self._seen = HtmlToken("empty" if tag in _VOID else "start", tag, attributes)
+        self._seen = HtmlToken("empty" if tag in VOID else "start", tag, attributes)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._seen = HtmlToken("empty", tag, {name: value or "" for name, value in reversed(attrs)})
@@ -217,7 +215,7 @@ class _OpenElements:
 def _is_verbatim(token: HtmlToken) -> bool:
     # On the whole page, these only turn off a browser's own translation.
     marked = token.attributes.get("translate", "").lower() == "no" or "notranslate" in token.attributes.get("class", "")
-    return token.name in _VERBATIM or (marked and token.name not in ("html", "body"))
+    return token.name in VERBATIM or (marked and token.name not in ("html", "body"))
 
 
 def _verbatim_piece(tokens: list[HtmlToken]) -> list[InlinePiece]:
@@ -256,7 +254,7 @@ def _attribute_slots(token: HtmlToken, codec: str) -> Iterator[Slot]:
     given = token.attributes
     if not given or _is_verbatim(token):
         return
-    wanted = set(_READ_ATTRIBUTES) if token.name != "link" else set()  # a link's title names a style sheet
+    wanted = set(TRANSLATED_ATTRIBUTES) if token.name != "link" else set()  # a link's title names a style sheet
     if token.name == "meta" and _READ_META.fullmatch(given.get("name") or given.get("property") or ""):
         wanted.add("content")
     if token.name == "input" and given.get("type") in ("submit", "button", "reset") and "name" not in given:

@@ -27,6 +27,7 @@ def aligning(answers=HAT, **settings):
         ),
         ("<!DOCTYPE html><p>&nbsp;12<br/>dog", "<!DOCTYPE html><p>&nbsp;12<br/>DOG"),
         ('<img data-x="alt=a" ALT=dog src=b.jpg>', '<img data-x="alt=a" ALT="DOG" src=b.jpg>'),
+        ("<math><mi>x</mi></math> of <var>n</var> dogs", "<math><mi>x</mi></math> OF <var>n</var> DOGS"),
         ("<![word[ a ]]>dog", "<![word[ a ]]>DOG"),
     ],
 )

@@ -14,6 +14,7 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from typing import NamedTuple
 
+from vlmt_common.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
 from vlmt_translator.backbones.backbone import MASK
 
 
@@ -37,9 +38,6 @@ _BLOCKS = frozenset(
     "footer form h1 h2 h3 h4 h5 h6 head header hr html label legend li main nav ol option p pre script section select "
     "style summary table tbody td textarea tfoot th thead title tr ul".split()
 )
-_VERBATIM = frozenset({"script", "style", "code", "pre", "kbd", "samp"})
-_VOID = frozenset("area base br col embed hr img input link meta source track wbr".split())  # noqa: SIM905
-_TRANSLATED_ATTRIBUTES = frozenset({"alt", "title", "placeholder", "aria-label"})
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 # In plain text, "a <b and c> d" has no tag.
 _SURELY_A_TAG = re.compile(r"</?[a-z][\w:.-]*(?:\s[^<>=]*=.*|\s*/)?>|<!.*>", re.IGNORECASE | re.DOTALL)
@@ -158,7 +156,7 @@ class Markup:
         parts: list[str | _Field] = []
         done = 0
         for match in _ATTRIBUTE.finditer(written, len(tag.name) + 1):
-            if match[1].lower() in _TRANSLATED_ATTRIBUTES and match[2]:
+            if match[1].lower() in TRANSLATED_ATTRIBUTES and match[2]:
                 quote = match[2][0] if match[2][0] in "\"'" else ""
                 text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), match[2].strip(quote))
                 parts += [written[done : match.start(2)], self._field(text, match[2], _QUOTED[quote or '"'])]
@@ -204,7 +202,7 @@ class _Tags(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         start = self._place()
-        verbatim = tag in _VERBATIM or ("translate", "no") in attrs
+        verbatim = tag in VERBATIM or ("translate", "no") in attrs
         self._add(_Tag(start, start + len(self.get_starttag_text() or ""), tag, verbatim=verbatim))
 
     handle_startendtag = handle_starttag
@@ -243,7 +241,7 @@ def _whole_elements(tags: Sequence[_Tag]) -> Iterator[_Tag]:
     done = 0
     for index, tag in enumerate(tags):
         if tag.start >= done:
-            whole = tag._replace(end=ends[index]) if tag.verbatim and index in ends and tag.name not in _VOID else tag
+            whole = tag._replace(end=ends[index]) if tag.verbatim and index in ends and tag.name not in VOID else tag
             done = whole.end
             yield whole
 
@@ -254,7 +252,7 @@ def _partners(tags: Sequence[_Tag]) -> dict[int, int]:
     stack: list[int] = []
     depths: dict[str, int] = {}
     for index, tag in enumerate(tags):
-        if not tag.closes and tag.name and tag.name not in _VOID and not tag.verbatim:
+        if not tag.closes and tag.name and tag.name not in VOID and not tag.verbatim:
             stack.append(index)
             depths[tag.name] = depths.get(tag.name, 0) + 1
         while tag.closes and depths.get(tag.name):
@@ -273,4 +271,4 @@ def _kind(tag: _Tag, paired: bool) -> SlotKind:
         return SlotKind.LINE
     if paired:
         return SlotKind.CLOSE if tag.closes else SlotKind.OPEN
-    return SlotKind.WORD if tag.verbatim and tag.name not in _VOID else SlotKind.ORNAMENT
+    return SlotKind.WORD if tag.verbatim and tag.name not in VOID else SlotKind.ORNAMENT
