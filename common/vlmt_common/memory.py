@@ -8,13 +8,14 @@ from __future__ import annotations
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from vlmt_common.errors import StoreWriteError, VlmtError
 from vlmt_common.files import atomic_file
 from vlmt_common.messages import Flag
 from vlmt_common.settings import Settings
+from vlmt_common.sqlite_file import SqliteFile
 
 FORMAT_VERSION = 1
 
@@ -59,9 +60,7 @@ class MemoryEntry(NamedTuple):
     error: str | None
 
 
-class Memory:
-    """For one thread. Close it, or use it as a context manager."""
-
+class Memory(SqliteFile):
     def __init__(self, settings: Settings) -> None:
         self.path = settings.home / "memory" / "memory.sqlite"
         with self._explained():
@@ -69,22 +68,13 @@ class Memory:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with atomic_file(self.path, replace=False) as draft, closing(sqlite3.connect(draft.name)) as new:
                     new.executescript(_SCHEMA)
-            self._db = sqlite3.connect(self.path, timeout=120, isolation_level=None)
+        super().__init__(self.path, timeout=120)
         try:
             if (version := self.one("PRAGMA user_version")[0]) > FORMAT_VERSION:
                 raise VlmtError(f"{self.path} has format {version}, above this vlmt's {FORMAT_VERSION}: upgrade vlmt.")
         except VlmtError:
             self.close()
             raise
-
-    def __enter__(self) -> Memory:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._db.close()
 
     def find(self, key: str) -> MemoryEntry | None:
         row = self.one("SELECT * FROM translations WHERE key = ?", key)
@@ -115,22 +105,13 @@ class Memory:
         with self._explained():
             yield from self._db.execute(sql, values)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._explained(), self._db:  # commits, or rolls back
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+    def _unusable(self, error: Exception) -> VlmtError:
+        remedy = "check that its disk has room and that it may be written"
+        return StoreWriteError(f"The translation memory {self.path} cannot be used ({error}): {remedy}.")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            remedy = "check that its disk has room and that it may be written"
-            raise StoreWriteError(f"The translation memory {self.path} cannot be used ({error}): {remedy}.") from error
-        except sqlite3.DatabaseError as error:
-            remedy = "restore it from a copy, or move it away to begin a new one"
-            raise StoreWriteError(f"The translation memory {self.path} is damaged ({error}): {remedy}.") from error
+    def _damaged(self, error: Exception) -> VlmtError:
+        remedy = "restore it from a copy, or move it away to begin a new one"
+        return StoreWriteError(f"The translation memory {self.path} is damaged ({error}): {remedy}.")
 
 
 def entry_of(row: Sequence[Any]) -> MemoryEntry:

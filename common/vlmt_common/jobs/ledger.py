@@ -7,10 +7,8 @@ makes every item count once, however often its task is delivered and whatever th
 from __future__ import annotations
 
 import re
-import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from typing import Any, Literal
 
@@ -23,6 +21,7 @@ from vlmt_common.messages import Failure, TrainProgress, TrainReport, chunked
 from vlmt_common.pipelines import parse_work, pipeline_for
 from vlmt_common.pipelines.base import Chunk, JobInput, Part, Pipeline
 from vlmt_common.settings import Settings
+from vlmt_common.sqlite_file import SqliteFile
 
 FORMAT_VERSION = 1
 
@@ -59,9 +58,7 @@ def deactivate(settings: Settings, job_id: str) -> None:
         (settings.jobs / "active" / job_id).unlink(missing_ok=True)
 
 
-class Ledger:
-    """For one thread. Close it, or use it as a context manager."""
-
+class Ledger(SqliteFile):
     def __init__(self, settings: Settings, job_id: str, create: bool = False) -> None:
         self.id, self._settings = job_id, settings
         self.folder = settings.jobs / job_id
@@ -71,8 +68,7 @@ class Ledger:
         unknown = UnknownJobError(f"There is no job '{job_id}' in {settings.home}: see 'vlmt jobs list'.")
         if not re.fullmatch(ID_PATTERN, job_id) or not (create or file.exists()):
             raise unknown
-        with self._explained():
-            self._db = sqlite3.connect(file, timeout=60, isolation_level=None)
+        super().__init__(file, timeout=60)
         try:
             # A journal that keeps its blocks lets the job be marked as failed on a full disk.
             self._query("PRAGMA journal_mode = PERSIST")
@@ -84,15 +80,6 @@ class Ledger:
         except VlmtError:
             self.close()
             raise
-
-    def __enter__(self) -> Ledger:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._db.close()
 
     @cached_property
     def spec(self) -> JobSpec:
@@ -159,20 +146,20 @@ class Ledger:
         pipeline = pipeline_for(self._settings, job.work)
         dump = partial(_adapter(_list_of(pipeline.item_type)).dump_json, exclude_defaults=True)
         chunks = ((chunk.part, len(chunk.items), dump(chunk.items)) for chunk in pipeline.chunks(self.id, job))
-        with self._writing():
+        with self.transaction():
             for statement in _SCHEMA:
                 self._query(statement)
             self._query("INSERT INTO job (spec) VALUES (?)", spec.model_dump_json())
             self._query("INSERT INTO progress VALUES (?)", Progress().model_dump_json())
         count = total = 0
         for group in chunked(chunks, 32):
-            with self._writing():
+            with self.transaction():
                 for part, size, items in group:
                     self._query("INSERT INTO input VALUES (?, ?, ?)", count, part, items)
                     self._query(f"INSERT INTO chunks (chunk, standing, size) VALUES (?, {_PENDING}, ?)", count, size)
                     count, total = count + 1, total + size
                 self._update(chunks=count, total=total)
-        with self._writing():
+        with self.transaction():
             self._activate()
             self._update(state="running", pace=((time.time(), 0),))
 
@@ -182,7 +169,7 @@ class Ledger:
             self.complete(round_, chunk, to)
             return
         plan = _adapter(self.pipeline.plan_types[to.state]).dump_json(to.plan)
-        with self._writing():
+        with self.transaction():
             self._add_warnings(self._expect(round_, chunk), to)
             self._query("UPDATE chunks SET standing = ?, plan = ? WHERE chunk = ?", to.state, plan, chunk.number)
 
@@ -191,7 +178,7 @@ class Ledger:
         result = _adapter(self.pipeline.result_type).dump_json(done.result)
         failures = sum(1 for _ in self.pipeline.failures(done, 0))
         failed, missing_photos = (0, failures) if self.pipeline.photos_are_optional else (failures, 0)
-        with self._writing():
+        with self.transaction():
             progress = self._expect(round_, chunk)
             self._add_warnings(progress, done)
             size, before = self._query("SELECT size, done FROM chunks WHERE chunk = ?", chunk.number)[0]
@@ -204,7 +191,7 @@ class Ledger:
             self._update(done=done, failed=failed, missing_photos=missing_photos, pace=_paced(progress, done + failed))
 
     def note_training(self, task: Task, training: TrainProgress) -> None:
-        with self._writing():
+        with self.transaction():
             self.check(task)
             progress = self.progress()
             resumed = progress.training is None or training.step < progress.training.step
@@ -212,14 +199,14 @@ class Ledger:
             self._update(training=training, pace=pace)
 
     def complete_training(self, task: Task, report: TrainReport) -> None:
-        with self._writing():
+        with self.transaction():
             self.check(task)
             self._query("UPDATE job SET report = ?", report.model_dump_json())
             self._update(state="done", finished_at=time.time())
 
     def finish(self, state: State, error: str | None = None, round_: int | None = None) -> bool:
         """End the job, unless it has ended or gone into another round. Says whether it did."""
-        with self._writing():
+        with self.transaction():
             progress = self.progress()
             if progress.finished or round_ not in (None, progress.round):
                 return False
@@ -228,14 +215,14 @@ class Ledger:
 
     def fail_submission(self) -> None:
         """For a job whose submitter has died. Its round is -1, which nothing can reopen."""
-        with self._writing():
+        with self.transaction():
             if self.progress().state == "submitting":
                 error = "The command that was submitting this job ended before it had given all of it: submit it again."
                 self._update(state="failed", round=-1, error=error, finished_at=time.time())
 
     def reopen(self) -> None:
         """Make pending again what failed, went without its photo, or was never done."""
-        with self._writing():
+        with self.transaction():
             progress = self.progress()
             if not progress.finished:
                 raise VlmtError(f"Job {self.id} has not ended: wait for it, or cancel it first.")
@@ -252,7 +239,7 @@ class Ledger:
 
     def deactivate(self) -> None:
         # Inside a transaction, so that it cannot undo a retry's activation.
-        with self._writing():
+        with self.transaction():
             if self.progress().finished:
                 self._marker.unlink(missing_ok=True)
 
@@ -289,22 +276,13 @@ class Ledger:
         with self._explained():
             return self._db.execute(sql, values).fetchall()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._explained(), self._db:  # commits, or rolls back
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+    def _unusable(self, error: Exception) -> VlmtError:
+        remedy = "if its disk is full, free some space"
+        return StoreWriteError(f"The job's ledger in {self.folder} cannot be used ({error}): {remedy}.")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            remedy = "if its disk is full, free some space"
-            raise StoreWriteError(f"The job's ledger in {self.folder} cannot be used ({error}): {remedy}.") from error
-        except sqlite3.DatabaseError as error:
-            remedy = "delete that folder and submit the job again"
-            raise VlmtError(f"The job's ledger in {self.folder} is damaged ({error}): {remedy}.") from error
+    def _damaged(self, error: Exception) -> VlmtError:
+        remedy = "delete that folder and submit the job again"
+        return VlmtError(f"The job's ledger in {self.folder} is damaged ({error}): {remedy}.")
 
 
 @cache
