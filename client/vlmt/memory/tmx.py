@@ -53,7 +53,9 @@ def export_tmx(memory: Memory, file: IO[bytes], language: str | None = None, cor
             file.write(_unit(entry, made | {"checksum": text_checksum(NOT_IN_XML.sub("", entry.text))}, "MT!"))
             count += 1
     for correction in all_corrections(memory, language):
-        file.write(_unit(correction, {"id": correction.id, "photo-path": correction.photo_path}, "person"))
+        pair = _pair_checksum(correction.target_language, correction.source)
+        own = {"id": correction.id, "pair": pair, "photo-path": correction.photo_path}
+        file.write(_unit(correction, own, "person"))
         count += 1
     file.write(b"</body>\n</tmx>\n")
     return count
@@ -138,8 +140,15 @@ def _pairs(unit: _Unit) -> Iterator[Correction | MemoryEntry]:
                 own["key"], *languages, own.get("model", ""), source or "", photo, text, score, flags, None
             )
         else:
-            id = own.get("id") or f"i{fingerprint([*languages, source, photo])[:24]}"
+            # Tools keep a unit's properties when its source is edited, or another language takes the place of ours.
+            pair = _pair_checksum(language, source or "")
+            kept = own.get("id") if own.get("pair", pair) == pair else None
+            id = kept or f"i{fingerprint([*languages, source, photo])[:24]}"
             yield Correction(id, *languages, source or "", photo, own.get("photo-path"), text)
+
+
+def _pair_checksum(language: str, source: str) -> str:
+    return text_checksum(f"{memory_language(language)} {NOT_IN_XML.sub('', source)}")
 
 
 def _score(written: str) -> float:

@@ -52,6 +52,17 @@ def test_tmx_takes_the_memory_to_another_home_with_edits_made_to_it(corrected, l
     assert [row[0] for row in load(tmp_path / "out/de/a.csv")[1:]] == ["Tässchen", "de ODD <B> & \r\nMUG", "Krug"]
 
 
+@pytest.mark.parametrize(("old", "new"), [('xml:lang="de"', 'xml:lang="fr"'), ("<seg>cup<", "<seg>bowl<")])
+def test_a_unit_reused_for_another_language_or_source_spares_the_correction_that_it_came_from(
+    corrected, localize, vlmt, tmp_path, old, new
+):
+    vlmt("memory", "export", tmx := tmp_path / "a.tmx", "--corrections")
+    edit(tmx, old, new), edit(tmx, "Tässchen", "autre")
+    assert vlmt("memory", "import", tmx).stdout.startswith("1 corrections")
+    localize(corrected)
+    assert load(tmp_path / "out/de/a.csv")[1][0] == "Tässchen"
+
+
 def test_another_tools_tmx_wins_over_the_model_in_its_own_language(sent, localize, vlmt, tmp_path):
     (tmx := tmp_path / "agency.tmx").write_text(AGENCY, "utf-16")
     assert vlmt("memory", "import", tmx).stdout == "3 corrections, 0 models' translations, 1 skipped\n"
