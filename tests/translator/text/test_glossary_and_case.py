@@ -1,6 +1,7 @@
 import pytest
 
 from tests.translator.text.fakes import Model, seen
+from vlmt_translator.text.glossary import Glossary
 
 GLOSSARY = {"Apple": "Apple", "Red Wing": "Red Wing", "bag": "Beutel", "bag strap": "Gurt", "C++": "C++", "egg": "œuf"}
 
@@ -53,3 +54,9 @@ def test_a_term_matches_however_its_accents_and_apostrophes_are_typed():
 )
 def test_capitals_become_ordinary_case_but_names_and_acronyms_stay(text, shown):
     assert seen(text) == [shown]
+
+
+def test_a_term_matches_its_plural_unless_that_is_another_word():
+    glossary = Glossary({"bag": "Beutel", "new": "neu", "tight": "eng", "it": "IT"}.items(), lambda *_: "")
+    found = glossary.find("Its news: new tights and bags.")
+    assert [translation for _, _, translation in found] == ["neu", "Beutel"]

@@ -27,6 +27,7 @@ _PLURAL_RULES = (
     (re.compile(r"(?<![aeiou])y$"), "ies"),
     (re.compile(r"(?:(?<=[sxz])|(?<=[cs]h)|(?<=[mt]ato)|(?<=hero)|(?<=mango)|(?<=cano)|(?<=quito))$"), "es"),
 )
+_NOT_SINGULARS = _words("new good mean odd short tight brief flat sweat slack")
 
 ONE = _words("a an one this that each every another")
 DETERMINERS = ONE | _words(
@@ -86,6 +87,11 @@ def plural(noun: str) -> str:
         return before + space + _IRREGULAR[last] + of + rest
     rule, ending = next((each for each in _PLURAL_RULES if each[0].search(head)), (re.compile("$"), "s"))
     return rule.sub(ending, head, count=1) + of + rest
+
+
+def has_plural(term: str) -> bool:
+    """False where the plural's ending would make another word of it, as of "new" or "it"."""
+    return term.lower() not in _NOT_SINGULARS and not is_function_word(plural(term.lower()))
 
 
 def is_verb(word: str) -> bool:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from vlmt_translator.lexicon.english import plural
+from vlmt_translator.lexicon.english import has_plural, plural
 
 _TOKEN = re.compile(r"\w+|[\S\n]")
 
@@ -31,7 +31,8 @@ class Glossary:
         self._root, self._hint, given = _Node(), hint, dict(entries)
         translated = {term.strip(): fixed for term, fixed in given.items() if hint and fixed.strip() not in ("", term)}
         listed = {term.lower() for term in given}
-        plurals = {plural(term): fixed for term, fixed in translated.items() if plural(term).lower() not in listed}
+        plurals = {plural(term): fixed for term, fixed in translated.items() if has_plural(term)}
+        plurals = {term: fixed for term, fixed in plurals.items() if term.lower() not in listed}
         self._plurals, entries = {term.lower() for term in plurals}, (given | plurals).items()
         # Of "Apple" and "apple", the one with capitals is tried first.
         for entry in sorted(entries, key=lambda entry: -sum(map(str.isupper, entry[0]))):
