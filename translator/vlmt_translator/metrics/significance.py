@@ -26,4 +26,7 @@ def _p_value(metric: Metric, ours: Sequence[str], theirs: Sequence[str], referen
     _, (first, second) = columns.values()
     assert not isinstance(first, str) and not isinstance(second, str) and second.p_value is not None
     # sacreBLEU counts the resamples that exceed the difference, and so gives equal systems its smallest p-value.
-    return 1.0 if first.score == second.score else second.p_value
+    if first.score == second.score:
+        return 1.0
+    # Nor do resamples of a few rows vary enough. Each row that differs can at best halve the odds of chance.
+    return max(second.p_value, 2.0 ** (1 - sum(map(str.__ne__, ours, theirs))))
