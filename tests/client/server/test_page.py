@@ -197,6 +197,7 @@ def test_a_workbook_with_odd_headers_goes_from_upload_through_an_edit_to_the_dow
     page.keyboard.press("Enter")
     expect(lost.locator("xpath=following-sibling::li[1]//textarea")).to_be_focused()
     expect(lost).to_contain_text("Saved")
+    expect(lost).not_to_contain_text("lost.jpg")
     assert (axe(page), page.evaluate("document.documentElement.scrollWidth")) == ([], 340)
 
     got = download(page, "range.xlsx")

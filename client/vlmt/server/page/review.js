@@ -45,6 +45,7 @@ function rowItem(row, signal) {
       try {
         await post(path, { translation });
         state.textContent = "Saved";
+        item.querySelector(".notice").textContent = ""; // it was about the model's translation
         byId("review-error").textContent = "";
       } catch (error) {
         stored = earlier;
