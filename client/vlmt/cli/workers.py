@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vlmt_common.errors import VlmtError
-from vlmt_common.settings import PRECISIONS, Settings
+from vlmt_common.settings import DETECTORS, PRECISIONS, Settings
 
 if TYPE_CHECKING:
     from vlmt.cluster.programs import Program
@@ -41,9 +41,7 @@ def up(device: str | None, precision: str | None) -> None:
 
 @click.command()
 @click.argument("role", type=click.Choice(["extractor", "translator", "store"]))
-@click.option(
-    "--detector", "detectors", multiple=True, type=click.Choice(["detr", "butd", "siglip"]), help="Serve only these."
-)
+@click.option("--detector", "detectors", multiple=True, type=click.Choice(DETECTORS), help="Serve only these.")
 @click.option(
     "--runtime", "runtimes", multiple=True, type=click.Choice(["transformers", "fairseq"]), help="Serve only these."
 )

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 from vlmt_common.jobs.home import home_id
 from vlmt_common.jobs.queues import extract_queue, model_queue, store_queue
-from vlmt_common.settings import Settings
+from vlmt_common.settings import DETECTORS, Settings
 
-DETECTORS = ("detr", "butd", "siglip")
 RUNTIMES = ("transformers", "fairseq")
 
 # Every worker may use every core, so a lone one is as fast as it can be and results never depend on who else was
