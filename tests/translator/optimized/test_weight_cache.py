@@ -1,4 +1,5 @@
 import os
+import random
 from functools import partial
 
 import pytest
@@ -74,6 +75,20 @@ def test_a_file_that_was_cut_short_is_written_again(ref, tmp_path, kept):
     file.write_bytes(file.read_bytes()[:kept])
     assert translated(ref, tmp_path) == first
     assert WeightCache(tmp_path, "a model").is_filled
+
+
+def test_a_changed_byte_is_noticed_or_changes_no_weight(ref, tmp_path, caplog):
+    def weights(cache):
+        return {(name, key): each.tobytes() for name, arrays in cache._layers.items() for key, each in arrays.items()}
+
+    translated(ref, tmp_path)
+    assert "Preparing" in caplog.text
+    (file,) = tmp_path.glob("*.pt")
+    whole, right = file.read_bytes(), weights(WeightCache(tmp_path, "a model"))
+    for place in random.Random(0).sample(range(len(whole)), 60):
+        file.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert weights(WeightCache(tmp_path, "a model")) in ({}, right)
+    assert right and "are damaged" in caplog.text
 
 
 def test_a_file_that_holds_more_than_tensors_is_not_run(ref, tmp_path):

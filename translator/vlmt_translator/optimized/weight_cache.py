@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from pickle import UnpicklingError
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
@@ -52,8 +52,15 @@ class WeightCache:
 
 def _read(path: Path) -> dict[str, int8.Arrays]:
     try:
+        with ZipFile(path) as archive:  # torch writes checksums, but does not check those of a file that it maps
+            if archive.testzip() is not None:
+                raise BadZipFile
         layers = torch.load(path, mmap=True, weights_only=True)
-    except (OSError, RuntimeError, UnpicklingError):  # missing or damaged
+    except OSError:
+        log.warning("Preparing the model's int8 weights. Later starts will be quicker.")
+        return {}
+    except Exception:  # a damaged zip or pickle raises nearly any type
+        log.warning("The cached int8 weights in %s are damaged, and are prepared again.", path)
         return {}
     with suppress(OSError):
         os.utime(path)
