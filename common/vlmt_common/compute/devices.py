@@ -1,11 +1,14 @@
 """Which device and number format to compute in."""
 
+import logging
 import os
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
 from vlmt_common.errors import VlmtError
+
+log = logging.getLogger("vlmt")
 
 # The instructions that multiply each low-precision format directly.
 _CPU_FLAGS = {
@@ -44,6 +47,13 @@ def choose_device(requested: str, gpus: int) -> str:
 
 
 def choose_precision(requested: str, device: str, offered: Collection[str]) -> str:
+    """As ``usable_precision``, with a warning if that is not the one asked for."""
+    if requested not in ("auto", chosen := usable_precision(requested, device, offered)):
+        log.warning("This model cannot compute in %s on %s, so it uses %s.", requested, device, chosen)
+    return chosen
+
+
+def usable_precision(requested: str, device: str, offered: Collection[str]) -> str:
     """The requested format if this stage offers it on this device, else the fastest one that it does.
 
     ``offered`` lists the stage's formats narrower than float32, fastest first.

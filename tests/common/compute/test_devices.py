@@ -18,9 +18,10 @@ from vlmt_common.errors import VlmtError
         ("int8", "cuda", {"avx512_vnni"}, "bfloat16"),
     ],
 )
-def test_precision_follows_what_the_processor_has(monkeypatch, asked, device, flags, chosen):
+def test_precision_follows_what_the_processor_has(monkeypatch, caplog, asked, device, flags, chosen):
     monkeypatch.setattr(devices, "cpu_flags", lambda: flags)
     assert devices.choose_precision(asked, device, ("int8", "bfloat16")) == chosen
+    assert (f"so it uses {chosen}" in caplog.text) == (asked not in ("auto", chosen))
 
 
 @pytest.mark.parametrize(

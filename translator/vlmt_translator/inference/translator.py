@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vlmt_common.compute.devices import choose_precision
+from vlmt_common.compute.devices import choose_precision, usable_precision
 from vlmt_common.compute.gpus import half_formats, usable_device
 from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.compute.threads import parallel_map
@@ -90,7 +90,7 @@ class Translator:
     ) -> Translator:
         device = usable_device(device, torch)
         # Cached weights have the adapter merged already. Only int8 is cached, which every architecture can take.
-        kept = cache() if choose_precision(precision, device, ("int8", "bfloat16")) == "int8" else WeightCache()
+        kept = cache() if usable_precision(precision, device, ("int8", "bfloat16")) == "int8" else WeightCache()
         model = load_weights(ref, merge=not kept.is_filled)
         halves = half_formats(device, torch, model.network.architecture.fits_float16)
         chosen = choose_precision(precision, device, ("int8", *halves))
