@@ -82,8 +82,11 @@ def worker(
 
 
 def _supervise(settings: Settings, workers: Sequence[Program], ready: str) -> None:
+    from vlmt.cluster.health import check_device
     from vlmt.cluster.programs import coordinator
     from vlmt.cluster.supervisor import Supervisor
 
+    if workers:
+        check_device(settings)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s supervisor: %(message)s", datefmt="%H:%M:%S")
     Supervisor(settings, [coordinator(settings), *workers]).run(lambda: click.echo(ready))

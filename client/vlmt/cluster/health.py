@@ -6,7 +6,9 @@ import socket
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 
 import redis
 
@@ -37,6 +39,19 @@ def examine(settings: Settings) -> Iterator[Finding]:
             yield from check(settings)
         except (VlmtError, OSError, redis.RedisError) as error:
             yield Finding(topic, str(error), ok=False)
+
+
+def check_device(settings: Settings) -> None:
+    """Refuse a GPU that was asked for and cannot be used. Another process tries it, so this one keeps no memory."""
+    if settings.device not in ("auto", "cpu"):
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            process.submit(_usable_device, settings.device).result()
+
+
+def _usable_device(requested: str) -> str:
+    import torch
+
+    return usable_device(requested, torch)
 
 
 def _home(settings: Settings) -> Iterator[Finding]:

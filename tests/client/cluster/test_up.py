@@ -66,6 +66,14 @@ def test_the_fairseq_python_is_run_only_once_it_has_work(redis_installed, tmp_pa
     assert not seen[0].messages
 
 
+def test_workers_do_not_start_on_a_gpu_that_is_not_there(settings):
+    result = subprocess.run(
+        [sys.executable, "-m", "vlmt", "up", "--device", "cuda:99"], capture_output=True, timeout=120
+    )
+    assert (result.returncode, result.stdout) == (2, b"") and b"'cuda:99' was asked for" in result.stderr
+    assert connect(settings) is None
+
+
 def test_a_job_says_which_workers_to_start(broker_url, settings, backbone):
     jobs = connect(replace(settings, broker_url=broker_url))
     job = jobs.submit(JobInput(harness.translate_work(settings, backbone), harness.sentences(1)))
