@@ -194,7 +194,8 @@ def show_terms_once(settings: Settings, model: ModelRef) -> None:
         return
     told = settings.home / "terms-told" / fingerprint([model.name, model.notice])[:16]
     if model.notice and not told.exists():
-        log.warning("Model '%s': %s To do without it, use --model %s.", model.name, model.notice, model.backbone)
+        others = f"leave out --model, or use --model {model.backbone}"
+        log.warning("Model '%s': %s To do without it, %s.", model.name, model.notice, others)
         with suppress(OSError):  # a read-only home is told every time
             told.parent.mkdir(parents=True, exist_ok=True)
             told.touch()
