@@ -65,6 +65,7 @@ def main(
     """Run STAGES, by default all that need no GPU or further package.
 
     'engines' is 'siglip' with ONNX Runtime and OpenVINO too. 'gpu' runs the two that need neither data nor network.
+    './run bench quality' scores the translations instead.
     """
     names = [name for stage in stages or STAGES for name in (WITHOUT_DOWNLOADS if stage == "gpu" else [stage])]
     if (STAGES | ON_REQUEST).keys() & names and not multi30k.is_dir():

@@ -22,7 +22,7 @@ Run = Callable[[], Any]
 Contender = Callable[[], Run]  # loads and warms up, and returns what is timed; it must be picklable
 
 HEADER = (
-    "| Stage | Peer | Ours | Peer's | Ratio (range) | Target | Quality | Peak MB, ours / peer's |\n"
+    "| Stage | Peer | Ours | Peer's | Ratio (range) | Target | Check | Peak MB, ours / peer's |\n"
     "|---|---|---|---|---|---|---|---|"
 )
 
