@@ -13,6 +13,7 @@ from vlmt_common.errors import VlmtError
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 DETECTORS = ("detr", "butd", "siglip")
+RUNTIMES = ("transformers", "fairseq")
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vlmt_common.errors import VlmtError
-from vlmt_common.settings import DETECTORS, PRECISIONS, Settings
+from vlmt_common.settings import DETECTORS, PRECISIONS, RUNTIMES, Settings
 
 if TYPE_CHECKING:
     from vlmt.cluster.programs import Program
@@ -42,9 +42,7 @@ def up(device: str | None, precision: str | None) -> None:
 @click.command()
 @click.argument("role", type=click.Choice(["extractor", "translator", "store"]))
 @click.option("--detector", "detectors", multiple=True, type=click.Choice(DETECTORS), help="Serve only these.")
-@click.option(
-    "--runtime", "runtimes", multiple=True, type=click.Choice(["transformers", "fairseq"]), help="Serve only these."
-)
+@click.option("--runtime", "runtimes", multiple=True, type=click.Choice(RUNTIMES), help="Serve only these.")
 @_device
 @_precision
 def worker(
@@ -77,7 +75,7 @@ def worker(
     if role == "extractor":
         chosen = [programs.extractor(detectors or programs.installed_detectors())]
     elif role == "translator":
-        chosen = programs.translators(settings, runtimes or programs.RUNTIMES)
+        chosen = programs.translators(settings, runtimes or RUNTIMES)
     _supervise(replace(settings, broker_url=jobs.broker.address.redis_url), chosen, f"vlmt worker {role} is ready")
 
 

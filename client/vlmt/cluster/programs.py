@@ -10,9 +10,7 @@ from dataclasses import dataclass
 
 from vlmt_common.jobs.home import home_id
 from vlmt_common.jobs.queues import extract_queue, model_queue, store_queue
-from vlmt_common.settings import DETECTORS, Settings
-
-RUNTIMES = ("transformers", "fairseq")
+from vlmt_common.settings import DETECTORS, RUNTIMES, Settings
 
 # Every worker may use every core, so a lone one is as fast as it can be and results never depend on who else was
 # busy. What makes such processes slow each other tenfold is OpenMP threads that spin while idle: these sleep soon.

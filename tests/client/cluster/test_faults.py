@@ -273,8 +273,6 @@ import sys
 from vlmt_common.jobs.client import connect
 from vlmt_common.settings import Settings
 from vlmt_common.messages import IngestWork, PhotoFile
-from vlmt_common.messages import IngestWork
-from vlmt_common.store.photo_files import find_photos
 from vlmt_common.pipelines.base import JobInput
 
 def files():

@@ -48,12 +48,11 @@ def translate_rows(
     def run(places: Sequence[int]) -> list[Translation]:
         return _translate_rows(translator, [rows[n] for n in places], [photos[n] for n in places], options)
 
-    return [
-        _translation(f"vlmt failed on this text ({each}): reword it, and report the fault.", None, False)
-        if isinstance(each, str)
-        else each
-        for each in (bisect_on_error(run, range(len(rows)), _FAULTS_OF_OURS) if rows else [])
-    ]
+    def failed(reason: str) -> Translation:
+        return _translation(f"vlmt failed on this text ({reason}): reword it, and report the fault.", None, False)
+
+    found = bisect_on_error(run, range(len(rows)), _FAULTS_OF_OURS) if rows else []
+    return [failed(each) if isinstance(each, str) else each for each in found]
 
 
 def _translate_rows(
