@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from safetensors.numpy import load_file
 
@@ -30,16 +31,16 @@ def cluster(redis_installed, tmp_path_factory):
 
 
 @pytest.fixture
-def up(cluster):
-    start = cluster.log.stat().st_size
-    if cluster.child.exit_code() is not None:  # the test before this one failed half way
-        cluster.start()
+def up(cluster, request):
+    start, failed = cluster.log.stat().st_size, request.session.testsfailed
     yield cluster
     print(cluster.log.read_bytes()[start:].decode())
     for status in cluster.jobs.list():
         if status.state == "running":
             cluster.jobs.cancel(status.id)
     cluster.clear_faults()
+    if request.session.testsfailed > failed:  # or a stuck process would fail every later test too
+        cluster.start()
 
 
 @pytest.fixture
@@ -317,6 +318,31 @@ def test_jobs_end_as_if_undisturbed_when_a_process_is_killed(up, work, tmp_path,
     assert up.jobs.result(ingest) == IngestReport(stored=70)
     up.assert_stored(tmp_path)
     assert list(up.jobs.result(translation)) == harness.translated_here(up.settings, work, rows)
+
+
+def test_a_worker_whose_chunk_ends_while_redis_is_down_takes_the_next(up, work):
+    up.hold("translate")
+    job = up.jobs.submit(JobInput(work, sentences(300)))
+    up.await_held()
+    translator_before, supervisor = up.process("translator"), psutil.Process(up.child.pid)
+    supervisor.suspend()  # or Redis would be back at once
+    try:
+        up.kill("redis")
+        start = up.log.stat().st_size
+        up.release()
+        until(lambda: b"translator: " in up.log.read_bytes()[start:].partition(b"chunk 0, took")[2])
+    finally:
+        supervisor.resume()
+    assert up.wait(job).done == 300
+    assert up.process("translator") == translator_before
+
+
+def test_a_worker_that_stops_taking_tasks_is_replaced(up, work):
+    before = up.process("translator")
+    (up.faults / "deaf").touch()
+    assert up.wait(up.jobs.submit(JobInput(work, sentences(300)))).done == 300
+    assert up.calls("translate") == [256, 44]
+    assert up.process("translator") != before
 
 
 def test_only_the_photo_that_kills_the_worker_fails(up, tmp_path):

@@ -18,6 +18,9 @@ def celery_app(address: Address) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
         broker_transport_options={
+            # Kombu frees a worker's one prefetch slot only once Redis has recorded the acknowledgement, so a task that
+            # ended while Redis was away would be its last. The coordinator does not need that record.
+            "ack_emulation": False,
             "priority_steps": list(PRIORITIES),
             "sep": PRIORITY_SEPARATOR,
             "socket_timeout": 30,

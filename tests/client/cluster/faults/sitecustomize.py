@@ -3,6 +3,7 @@
 hold-extract, hold-translate   The worker touches ``held`` and waits inside its chunk for as long as the file exists.
 little-memory                  A batch of more than one asks torch for more memory than any machine has.
 gpu-fails                      The next batch meets a CUDA error, and so does every later one of that process.
+deaf                           The translator's Celery loop stops after its next chunk, and is given 3 beats for it.
 calls                          Written by the workers: a line for each call, with its number of items.
 
 A photo or a sentence that contains CRASH kills the process, as a bug in a decoder would.
@@ -60,6 +61,21 @@ def steer_extractor():
     service.extract = steered
 
 
+def deafen():
+    from vlmt_common.jobs.worker import heartbeat, main
+
+    handle = main.Worker.handle
+
+    def handle_and_stall(*arguments):
+        handle(*arguments)
+        with suppress(FileNotFoundError):
+            (FAULTS / "deaf").unlink()
+            heartbeat.STALLED_BEATS = 3
+            signal.pause()
+
+    main.Worker.handle = handle_and_stall
+
+
 def steer_translator():
     from vlmt_translator import service
 
@@ -86,3 +102,4 @@ if "FAULTS" in os.environ:
         steer_extractor()
     elif "vlmt_translator.tasks" in sys.orig_argv:
         steer_translator()
+        deafen()
