@@ -50,7 +50,10 @@ class Storm:
             time.sleep(self._chance.uniform(0, min(3, 64 / (status.rate or 64))))
             if self.jobs.status(job).finished:
                 break
-            process.kill()
+            if victim == "redis":
+                self._outage(process)
+            else:
+                process.kill()
             self.kills[victim] += 1
             print(f"Killed {victim} at {status.done} of {status.total} {status.unit}", file=sys.stderr)
             if victim == EVERYTHING:
@@ -60,6 +63,16 @@ class Storm:
                 process.wait()
         if (status := self.jobs.wait(job)).state != "done":
             sys.exit(f"The {status.kind} job ended as {status.state}: {status.error}")
+
+    def _outage(self, server: psutil.Process) -> None:
+        """Redis stays away for long enough that chunks end without it."""
+        supervisor = self._find(EVERYTHING)
+        supervisor.suspend()
+        try:
+            server.kill()
+            time.sleep(self._chance.uniform(0, 6))
+        finally:
+            supervisor.resume()
 
     def _find(self, victim: str) -> psutil.Process:
         sign = {EVERYTHING: "-m vlmt up", "redis": "-server"}.get(victim, f" {victim}@")
