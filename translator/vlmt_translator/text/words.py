@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import chain
 from typing import NamedTuple
 
+import msgpack
 import numpy as np
 
 WORD = re.compile(r"[^\W\d_]+")
@@ -80,10 +81,11 @@ def _is_part(word: str, language: str) -> bool:
 class _WordList:
     """Words by their hashes. As a dictionary, the German list alone would take over 100 MB."""
 
-    def __init__(self, by_centibel: Sequence[Sequence[str]]) -> None:
+    def __init__(self, by_centibel: Iterable[Sequence[str]]) -> None:
         """List N has the words whose frequency is 10 to the power of -N / 100."""
-        hashes = np.fromiter(map(hash, chain(*by_centibel)), np.int64)
-        centibels = np.repeat(np.arange(len(by_centibel), dtype=np.int16), [len(each) for each in by_centibel])
+        lists = [np.fromiter(map(hash, each), np.int64, len(each)) for each in by_centibel]
+        hashes = np.concatenate([np.zeros(0, np.int64), *lists])
+        centibels = np.repeat(np.arange(len(lists), dtype=np.int16), [len(each) for each in lists])
         order = hashes.argsort()
         self._hashes, self._centibels = hashes[order].data, centibels[order].data
 
@@ -100,4 +102,14 @@ def _frequencies(language: str, size: str) -> _WordList:
     import wordfreq
 
     path = wordfreq.available_languages(size).get(language)
-    return _WordList(wordfreq.read_cBpack(path) if path else [])
+    return _WordList(_read_lists(path) if path else [])
+
+
+def _read_lists(path: str) -> Iterator[list[str]]:
+    """As ``wordfreq.read_cBpack``, a list at a time. Python would not give back the memory of all words at once."""
+    with gzip.open(path) as file:
+        unpacker = msgpack.Unpacker(file)
+        count = unpacker.read_array_header()
+        unpacker.skip()  # the format's name and version
+        for _ in range(count - 1):
+            yield unpacker.unpack()
