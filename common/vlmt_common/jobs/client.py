@@ -66,7 +66,7 @@ class Jobs:
         try:
             self.broker.redis.exists("vlmt:workers")  # a read, which a broker on a full disk still answers
         except redis.RedisError as error:
-            return self._explain(error)
+            return self._explain(error, "start Redis there, or unset VLMT_BROKER_URL to use 'vlmt up' or no broker")
         return None
 
     def submit(self, job: JobInput) -> str:
@@ -181,17 +181,14 @@ class Jobs:
         try:
             served = {queue for worker in self.broker.workers() for queue in worker.queues}
         except redis.RedisError as error:
-            return [self._explain(error)]
+            return [self._explain(error, "the job is safe, and goes on when it is back")]
         return missing_workers(ledger, home_id(self.settings), served)
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception, advice: str) -> str:
         import redis
 
         if not self.settings.broker_url:
             return f"No broker answers for {self.settings.home}: start 'vlmt up'."
         if isinstance(error, redis.AuthenticationError):
             return f"The broker at {self.broker.address} refuses the login: check the password in VLMT_BROKER_URL."
-        return (
-            f"The broker at {self.broker.address} does not answer ({str(error).rstrip('.')}): start Redis there, "
-            "or unset VLMT_BROKER_URL to use 'vlmt up' or no broker."
-        )
+        return f"The broker at {self.broker.address} does not answer ({str(error).rstrip('.')}): {advice}."

@@ -330,11 +330,14 @@ def test_a_worker_whose_chunk_ends_while_redis_is_down_takes_the_next(up, work):
         up.kill("redis")
         start = up.log.stat().st_size
         up.release()
-        until(lambda: b"translator: " in up.log.read_bytes()[start:].partition(b"chunk 0, took")[2])
+        until(lambda: b"translator: Waiting for the broker" in up.log.read_bytes()[start:])
     finally:
         supervisor.resume()
     assert up.wait(job).done == 300
     assert up.process("translator") == translator_before
+    said = up.log.read_bytes()[start:].decode()
+    assert said.index("chunk 0, took") < said.index("translator: The broker is back")
+    assert "Warning" not in said
 
 
 def test_a_worker_that_stops_taking_tasks_is_replaced(up, work):

@@ -81,6 +81,8 @@ def test_a_job_says_which_workers_to_start(broker_url, settings, backbone):
     assert "translate.transformers: start 'vlmt worker translator'" in translator and "'vlmt worker store'" in store
     with pytest.raises(TimeoutError, match="vlmt worker translator"):
         jobs.wait(job, timeout=0.1)
+    (away,) = Jobs(replace(settings, broker_url=f"unix://{settings.home}/absent.sock")).status(job).messages
+    assert "does not answer" in away and "the job is safe" in away
 
 
 def test_a_broker_that_does_not_answer_is_named_without_its_password(tmp_path):

@@ -33,6 +33,7 @@ def celery_app(address: Address) -> Celery:
         task_acks_late=True,
         task_publish_retry=False,  # the coordinator sends again whatever is neither queued nor leased
         worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # a solo pool has none then, but False warns
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,

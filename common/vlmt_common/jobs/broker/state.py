@@ -182,12 +182,16 @@ def with_retry(call: Callable[[], T]) -> T:
     warned = False
     while True:
         try:
-            return call()
+            result = call()
         except redis.RedisError as error:
             if not warned:
                 log.warning("Waiting for the broker: %s", error)
             warned = True
             time.sleep(0.5)
+        else:
+            if warned:
+                log.warning("The broker is back")
+            return result
 
 
 def _lists(queue: str) -> list[str]:

@@ -18,7 +18,7 @@ from vlmt_common.jobs.messages import Task
 
 log = logging.getLogger(__name__)
 
-STALLED_BEATS = 60  # Celery waits up to 32 s between tries to reconnect
+STALLED_BEATS = 60  # longer than Celery takes to notice a dead connection
 
 
 class Heartbeat(threading.Thread):

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from celery import signals
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
+from celery.worker.consumer import Consumer
 from pydantic import ValidationError
 
 from vlmt_common.compute.device_failure import exit_if_device_failure
 from vlmt_common.errors import StaleTaskError, VlmtError
 from vlmt_common.jobs.broker.address import Address
 from vlmt_common.jobs.broker.celery_app import celery_app, task_name
-from vlmt_common.jobs.broker.state import BrokerState
+from vlmt_common.jobs.broker.state import BrokerState, with_retry
 from vlmt_common.jobs.chunk_io import ChunkIO, LocalChunkIO
 from vlmt_common.jobs.home import home_id
 from vlmt_common.jobs.messages import Task
@@ -93,17 +94,24 @@ def run_worker(handlers: dict[Stage, Handler]) -> None:
         def handle(message: object) -> None:
             worker.handle(stage, handler, message)
 
+    class PromptConsumer(Consumer):  # type: ignore[misc]
+        """Reconnects as soon as the broker is back. Celery's own pauses grow to half a minute, each one logged."""
+
+        def ensure_connected(self, connection: object) -> object:
+            with_retry(worker.broker.redis.ping)
+            return super().ensure_connected(connection)
+
     for stage, handler in handlers.items():
         register(stage, handler)
     signals.worker_ready.connect(lambda **_: worker.heartbeat.start(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # which tells Celery to leave logging alone
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, and it advises an option we lack
-    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # a page at each lost connection
     # The solo pool never forks, which LMDB, OpenMP and CUDA all suffer from. The supervisor restarts it.
     celery_worker = app.Worker(
         hostname=name,
         queues=list(queues),
         pool_cls="solo",
+        consumer_cls=PromptConsumer,
         concurrency=1,
         quiet=True,
         without_mingle=True,

@@ -1,5 +1,6 @@
 """A training job's last task: the run itself, on the store's host."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,7 @@ class TrainingRun:
         self._broker, self._task, self._ledger = context.broker, context.task, ledger
         self._furthest = with_retry(lambda: self._broker.tries(self._task)).get("furthest", 0)
         self._noted_at = float("-inf")
+        self._recording = threading.Thread()
 
     def request(self) -> TrainRequest:
         return self._ledger.pipeline.train_request(self._ledger.chunks())
@@ -36,11 +38,16 @@ class TrainingRun:
             return
         self._noted_at = time.monotonic()
         self._ledger.note_training(self._task, progress)
-        if progress.step > self._furthest:
+        if progress.step > self._furthest and not self._recording.is_alive():
             self._furthest = progress.step
-            with suppress(redis.RedisError):  # training goes on without a broker
-                self._broker.set_tries(self._task, "furthest", progress.step)
-                self._broker.set_tries(self._task, "run", 1)
+            self._recording = threading.Thread(target=self._record_furthest, daemon=True)
+            self._recording.start()
+
+    def _record_furthest(self) -> None:
+        """On a thread, since training goes on at full speed while the broker is away or hangs."""
+        with suppress(redis.RedisError):
+            self._broker.set_tries(self._task, "furthest", self._furthest)
+            self._broker.set_tries(self._task, "run", 1)
 
     def finish(self, report: TrainReport) -> None:
         self._ledger.complete_training(self._task, report)
