@@ -14,7 +14,7 @@ from vlmt import Caption, Client, score
 PARTS = ("senses", "titles", "gender", "terms", "captions")
 HEADER = "| Language | Test | Right photo | Wrong photo | No photo |\n|---|---|---|---|---|"
 BACKBONE = "google-t5/t5-base"
-_PEOPLE = 36
+PEOPLE = 36
 
 Measure = Callable[[Sequence[Case], Sequence[str]], str]
 
@@ -38,7 +38,7 @@ class Quality:
             )
         elif part == "gender":
             names = {"woman": "Feminine for a woman", "man": "Masculine for a man", "text": "The text's gender wins"}
-            for key, found in cases.gender(shared / "multi30k", language, _PEOPLE).items():
+            for key, found in cases.gender(shared / "multi30k", language, PEOPLE).items():
                 yield self._row(names[key], found, _share)
         elif part == "terms":
             found = cases.terms(shared / "products/terms/terms.tsv", language, "valid" if self.validation else "test")

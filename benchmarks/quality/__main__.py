@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks.quality import HEADER, PARTS, Quality
+from benchmarks.quality import HEADER, PARTS, Quality, photo
 from vlmt import Client
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-@click.option("--shared", type=Path, default="../shared", help="Holds multi30k, senses and products.")
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, *photo.PARTS]))
+@click.option("--shared", type=Path, default="../shared", help="Holds coco, multi30k, senses and products.")
 @click.option("--home", type=Path, help="Keep extracted features here for the next run.")
 @click.option("--to", "languages", multiple=True, default=("de", "fr"))
 @click.option("--model", help="In place of the default; {} stands for the language, as in starter-en-{}.")
@@ -26,14 +26,22 @@ def main(
     outputs: Path | None,
     validation: bool,
 ) -> None:
-    """Print the quality table, or only PARTS of it."""
+    """Print the quality tables, or only PARTS of them."""
     with tempfile.TemporaryDirectory() as scratch:
         client = Client(home or scratch)
-        click.echo(HEADER)
-        for language in languages:
-            quality = Quality(client, shared.resolve(), language, model and model.format(language), outputs, validation)
-            for part in parts or PARTS:
-                for row in quality.rows(part):
+        if wanted := [part for part in parts or photo.PARTS if part in photo.PARTS]:
+            click.echo(photo.HEADER)
+            for name, result in (
+                row for part in wanted for row in photo.rows(part, client, shared.resolve(), Path(scratch))
+            ):
+                click.echo(f"| {name} | {result} |")
+        if wanted := [part for part in parts or PARTS if part in PARTS]:
+            click.echo(f"\n{HEADER}")
+            for language in languages:
+                quality = Quality(
+                    client, shared.resolve(), language, model and model.format(language), outputs, validation
+                )
+                for row in (row for part in wanted for row in quality.rows(part)):
                     click.echo(row)
 
 

@@ -136,7 +136,7 @@ _SOMEBODY = re.compile(
 )
 
 
-def _people(folder: Path, noun: str, count: int) -> list[str]:
+def people(folder: Path, noun: str, count: int) -> list[str]:
     """Photos whose caption names this one person and nobody else. No default model has seen any of Multi30k."""
     paths = multi30k.photo_paths(folder, [])
     splits = [split for split in multi30k.read_splits(folder, "en", "de") if split.name != "val"]
@@ -147,7 +147,7 @@ def _people(folder: Path, noun: str, count: int) -> list[str]:
 def gender(folder: Path, language: str, count: int) -> dict[str, list[Case]]:
     """Cases for a pictured woman, for a pictured man, and for a text that contradicts the photo."""
     roles = [(text, told, pattern) for text, told, *both in _ROLES if (pattern := both[language == "fr"])]
-    women, men = _people(folder, "woman", count), _people(folder, "man", count)
+    women, men = people(folder, "woman", count), people(folder, "man", count)
 
     def judge(pattern: str, feminine: bool) -> Callable[[str], bool]:
         return lambda translation: fits(pattern, translation) == feminine

@@ -39,7 +39,7 @@ _SHORT_SIDES = {
     500: 16,
 }
 _UPRIGHT = 0.29
-_INGEST_TARGETS = {"DETR": "500/s on an H100", "SigLIP": ""}
+_INGEST_TARGETS = {"OWL-ViT": "", "DETR": "500/s on an H100", "SigLIP": ""}
 
 
 def ingest(bench: Bench) -> Iterator[str]:
@@ -75,11 +75,15 @@ def _detector(bench: Bench, name: str) -> Detector:
     import transformers
 
     from vlmt_extractor.detectors.detr.detector import Detr
+    from vlmt_extractor.detectors.owl.detector import Owl
     from vlmt_extractor.detectors.siglip.detector import Siglip
 
     precision = choose_precision(bench.settings.precision, bench.device, ("float16", "bfloat16"))
-    if name == "SigLIP":  # the defaults of both configurations are the published sizes
-        return Siglip(transformers.SiglipVisionModel(transformers.SiglipVisionConfig()), bench.device, precision)
+    tower = transformers.SiglipVisionModel(transformers.SiglipVisionConfig())  # the defaults are the published sizes
+    if name == "SigLIP":
+        return Siglip(tower, bench.device, precision)
+    if name == "OWL-ViT":
+        return Owl(transformers.OwlViTForObjectDetection(transformers.OwlViTConfig()), tower, bench.device, precision)
     network = transformers.DetrForObjectDetection(transformers.DetrConfig(num_labels=len(CLASSES)))
     return Detr(network, DEFAULT_SIZE, bench.device, precision)
 

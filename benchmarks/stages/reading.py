@@ -12,13 +12,16 @@ import numpy as np
 
 from benchmarks.stages.race import Bench, Run, line, race
 from benchmarks.stages.translation import TEST
-from vlmt import plans
+from vlmt import services
 from vlmt.executors.inline import InlineExecutor
 from vlmt_common.store.feature_store import store_for
+from vlmt_common.store.space import DetectorSpec
+
+_DETR = services.describe_detector(DetectorSpec(name="detr"))  # as wide as the paper's features
 
 
 def against_npz(bench: Bench) -> Iterator[str]:
-    space, folder = plans.default_features(), bench.scratch / "npz"
+    space, folder = _DETR, bench.scratch / "npz"
     digests = [
         photo.digest for photo in InlineExecutor(bench.settings).locate(space, bench.rows(TEST, 256, photos=True))
     ]
@@ -34,7 +37,7 @@ def against_npz(bench: Bench) -> Iterator[str]:
 
 
 def _store(bench: Bench, order: list[str], confidence: float) -> Run:
-    store = store_for(bench.settings, plans.default_features())
+    store = store_for(bench.settings, _DETR)
     return lambda: sum(len(store.get(digest, confidence)) for digest in order)
 
 

@@ -23,6 +23,7 @@ from vlmt.plans import AnyPath
 from vlmt.python_captions import Caption as Caption
 from vlmt.python_captions import Photo, caption_rows
 from vlmt.regions import find_image
+from vlmt.stores import all_ids, chosen_stores
 from vlmt_common.errors import VlmtError
 from vlmt_common.jobs.client import Jobs, connect
 from vlmt_common.jobs.ledger import active_job_ids
@@ -34,7 +35,7 @@ from vlmt_common.pipelines.base import JobInput
 from vlmt_common.pipelines.localize import LocalizeResult
 from vlmt_common.senses import Choice as Choice
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import main_store_names, named_store
+from vlmt_common.store.feature_store import named_store
 from vlmt_common.store.photo_files import find_photos
 from vlmt_common.store.record import Record
 from vlmt_common.value import Value
@@ -257,9 +258,8 @@ class Client:
                     yield self.job(id)
 
     def image_ids(self, store: str | None = None) -> Iterator[str]:
-        """The ids of one store, or of all. Like ``labels``, it leaves out a SigLIP store that has others beside it."""
-        for name in [store] if store else main_store_names(self.settings):
-            yield from (alias.id for alias in named_store(self.settings, name).aliases())
+        """The ids of one store, or of all."""
+        return all_ids(chosen_stores(self.settings, store))
 
     def record(self, image_id: str, store: str | None = None) -> Record:
         """A photo's regions as NumPy arrays. ``labels`` gives the words for its class and attribute ids."""
@@ -268,8 +268,7 @@ class Client:
 
     def labels(self, store: str | None = None) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """A store's class names and attribute names, by id."""
-        names = main_store_names(self.settings)
-        space = named_store(self.settings, store or (names[0] if len(names) == 1 else "")).space
+        space = named_store(self.settings, store or "").space
         return space.classes or (), space.attributes or ()
 
     def _ingestion(self, paths: Sequence[AnyPath], options: IngestOptions) -> JobInput:

@@ -12,10 +12,9 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.messages import Flag, ModelRef, PhotoRef, Row, SearchOptions
 from vlmt_common.senses import Choice
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import store_for
-from vlmt_common.store.lookup import fallback_stores
 from vlmt_common.store.photo_files import read_photo
 from vlmt_common.store.record import Record
+from vlmt_common.store.stores import Stores
 from vlmt_common.value import Value
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
@@ -47,7 +46,7 @@ def explain(
         raise VlmtError(f"The text is over the limit of {MAX_CHARACTERS} characters to explain: give one sentence.")
     # Straight to the model, with no splitting or placeholders, so that the attention is that of this very search.
     translator = services.translator(settings, model)
-    rewriter = next(iter(services.rewriters_for(translator, options, [text], [record])), None)
+    [rewriter] = services.rewriters_for(translator, options, [text], [record])
     source = rewriter(text) if rewriter else text
     [candidates] = translator.translate([source], [record], options)
     if isinstance(candidates, str):
@@ -69,7 +68,8 @@ def attend(settings: Settings, model: ModelRef, text: str, record: Record | None
     """Where the model looks when it reads ``text`` as it stands, and is made to write ``translation``."""
     translator = services.translator(settings, model)
     attention = translator.attention(text, record, translation)
-    regions = describe_regions(attention.regions, model.features) if attention.regions and model.features else []
+    space = translator.model.space
+    regions = describe_regions(attention.regions, space) if attention.regions and space else []
     if regions and translator.model.config.scene:
         regions[0] = replace(regions[0], label=SCENE, confidence=None)
     [hidden] = translator.tokeniser.source_pieces([translator.model.backbone.conventions.mask])
@@ -101,6 +101,5 @@ def photo_bytes(settings: Settings, model: ModelRef, photo: PhotoRef) -> bytes |
         return read_photo(photo.path)[1]
     if model.features is None:
         return None
-    store = store_for(settings, model.features)
-    alias = next(filter(None, (each.find(photo.name) for each in (store, *fallback_stores(settings, store)))), None)
+    alias = Stores(settings, model.features).find_anywhere(photo.name)
     return stored_photo(alias) if alias and alias.path and os.path.exists(alias.path) else None

@@ -16,12 +16,13 @@ from pydantic import ValidationError
 from vlmt import services
 from vlmt.formats import MAX_ROW_CHARACTERS, photo_ref, read_glossary
 from vlmt.lexicon_options import with_lexicon
-from vlmt_common import siglip
+from vlmt_common import owl, siglip
 from vlmt_common.errors import VlmtError, summarise
 from vlmt_common.messages import IngestWork, ModelRef, Row, SearchOptions, TrainWork, TranslateWork
-from vlmt_common.settings import Settings, checked_name
-from vlmt_common.store.feature_store import main_store_names, named_store, store_names
+from vlmt_common.settings import DETECTORS, Settings, checked_name
+from vlmt_common.store.feature_store import named_store, store_names
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
+from vlmt_common.store.stores import same_space
 from vlmt_common.value import Value, fingerprint
 
 AnyPath = str | os.PathLike[str]
@@ -47,7 +48,7 @@ def chosen_features(
         return named_store(settings, store).space
     if not (detector or weights or labels or size):
         return None
-    name = (detector or "detr").lower()
+    name = (detector or DETECTORS[0]).lower()
     if name != "detr" and not weights and len(made := [s for s in store_names(settings) if s.startswith(name)]) == 1:
         stored = named_store(settings, made[0]).space
         if stored.detector is None or (size in (None, stored.detector.size) and not labels):
@@ -59,17 +60,11 @@ def chosen_features(
     return services.describe_detector(_checked(DetectorSpec, size=size, **paths).model_copy(update={"name": name}))
 
 
-def default_features() -> FeatureSpace:
-    return services.describe_detector(DetectorSpec())
-
-
 def ingest_work(settings: Settings, replace: bool = False, **features: Any) -> IngestWork:
-    """Without feature options, it fills the stores of both the default models and the starters."""
-    chosen = chosen_features(settings, **features)
-    space, second = (chosen, None) if chosen else (default_features(), siglip.SPACE)
+    space = chosen_features(settings, **features) or owl.SPACE
     if space.detector is None:
         raise VlmtError(f"Store {space.signature} holds imported features: use 'vlmt store import', or another store.")
-    return _checked(IngestWork, features=space, second_features=second, replace=replace, precision=settings.precision)
+    return _checked(IngestWork, features=space, replace=replace, precision=settings.precision)
 
 
 def translate_work(
@@ -91,15 +86,14 @@ def translate_work(
     else:
         ref = services.resolve_model(settings, None if model is None else os.fspath(model), source, to)
     if ref.features and (store or detector):
-        space = chosen_features(settings, store)
-        given = space.signature if space else f"{detector}".lower()
-        if model is None:
-            ref = services.resolve_model(settings, None, source, to, features=given)
-        if ref.features and not ref.features.is_called(given):
+        given = named_store(settings, store).name if store else f"{detector}".lower()
+        spaces = same_space(ref.features)
+        if not (space := next((each for each in spaces if given in (each.signature, each.source)), None)):
             raise VlmtError(
-                f"Model '{ref.name}' reads {ref.features.signature} features, not {given}: "
-                "leave out --store and --detector, or train a model on those."
+                f"Model '{ref.name}' reads {' or '.join(each.signature for each in spaces)} features, not {given}: "
+                "leave out --store and --detector, or name a --model that reads those."
             )
+        ref = ref.model_copy(update={"features": space})
     if glossary:
         terms = read_glossary(glossary, encoding, ref.target_language, ref.source_language)
         options = options.model_copy(update={"glossary": terms})
@@ -133,13 +127,15 @@ def train_work(
     licence: str | None = None,
     **features: Any,
 ) -> TrainWork:
+    if base.folder is None:  # a backbone's features are only for the lexicon
+        base = base.model_copy(update={"features": None})
     space = chosen_features(settings, **features) or base.features
     if space is None and has_photos:
-        names = main_store_names(settings)
-        space = named_store(settings, names[0]).space if len(names) == 1 else default_features()
+        names = store_names(settings)
+        space = named_store(settings, names[0]).space if len(names) == 1 else owl.SPACE
     chosen = services.load_recipe(recipe, Path(config) if config else None, overrides or {})
     if space is None and chosen.stand_ins and base.source_language == "en":
-        space = siglip.SPACE
+        space = owl.SPACE
     sees = has_photos or base.features or (siglip.is_siglip(space) and chosen.stand_ins)
     return _checked(
         TrainWork,

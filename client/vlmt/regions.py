@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from vlmt import services
 from vlmt_common.errors import VlmtError
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import Alias, FeatureStore, named_store, stores_by_preference
+from vlmt_common.store.feature_store import Alias, FeatureStore, named_store, store_names
 from vlmt_common.store.photo_files import read_photo
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import FeatureSpace
@@ -35,8 +35,8 @@ class Region:
 
 
 def find_image(settings: Settings, image_id: str, store: str | None = None) -> tuple[FeatureStore, Alias]:
-    """An id in the named store, or else in the first store that has it, DETR's before others."""
-    names = [store] if store else stores_by_preference(settings)
+    """An id in the named store, or else in the first store that has it."""
+    names = [store] if store else store_names(settings)
     for implicit, name in product((False, True), names):
         found = named_store(settings, name)
         if alias := found.find(image_id, implicit):

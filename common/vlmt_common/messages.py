@@ -34,6 +34,7 @@ Flag = Literal[
     "negation_changed",
     "offensive",
     "open_sense",
+    "gender_guessed",
     "low_confidence",
     "wrong_language",
 ]
@@ -48,7 +49,8 @@ FLAG_REASONS: dict[Flag, str] = {
     "quantity_changed": "A number or a unit seems to have changed.",
     "negation_changed": "A negation seems to be lost or added.",
     "offensive": "The translation has an offensive word that the source lacks.",
-    "open_sense": "A word has several senses, and no photo decided between them.",
+    "open_sense": "A word has several senses, and neither the text nor the photo made one clear.",
+    "gender_guessed": "A person's gender is a guess from the photo.",
     "low_confidence": "The model was unsure of this translation.",
     "wrong_language": "The text is not in the source language, so it was left as it is.",
 }
@@ -70,7 +72,6 @@ class Failure(Value):
 
 class IngestWork(Value):
     features: FeatureSpace
-    second_features: FeatureSpace | None = None  # of another store, which gets the same photos under the same ids
     replace: bool = False
     precision: Precision = "auto"
 
@@ -79,18 +80,15 @@ class IngestReport(Value):
     stored: int = 0
     skipped: int = 0
     failed: list[Failure] = []
-    # Of the skipped photos, those that only the second store lacked.
-    backfilled: Annotated[int, Field(exclude_if=lambda count: not count)] = 0
 
     @classmethod
     def total(cls, reports: Iterable["IngestReport"]) -> "IngestReport":
-        stored, skipped, backfilled, failed = 0, 0, 0, []
+        stored, skipped, failed = 0, 0, []
         for report in reports:
             stored += report.stored
             skipped += report.skipped
-            backfilled += report.backfilled
             failed += report.failed
-        return cls(stored=stored, skipped=skipped, failed=failed, backfilled=backfilled)
+        return cls(stored=stored, skipped=skipped, failed=failed)
 
 
 class PhotoRef(Value):
@@ -107,12 +105,6 @@ class Located(Value):
 
     digest: Digest | None = None
     error: str | None = None
-    fallback: Name | None = None  # the store whose record stands in, by its labels, as the photo's file is gone
-
-    @property
-    def identity(self) -> str | None:
-        """Of what a model is given. It changes when a photo that lent only its labels is ingested again."""
-        return f"{self.digest} in {self.fallback}" if self.fallback else self.digest
 
 
 class Row(Value):
@@ -136,7 +128,7 @@ class ModelRef(Value):
     target_language: str
     folder: str | None = None  # None for a bare backbone
     digest: str | None = None  # of the folder's weights and description
-    features: FeatureSpace | None = None  # None for a model that ignores photos
+    features: FeatureSpace | None = None  # what new photos are extracted as; None for a model that ignores them
     notice: str | None = None  # terms of use that a user must be told
     # A model into English, which this one goes on from. Unset, it is in no JSON, and so in no training fingerprint.
     pivot: Annotated["ModelRef | None", Field(exclude_if=lambda pivot: pivot is None)] = None

@@ -29,7 +29,10 @@ class Sense(Value):
     nouns: dict[str, Noun]  # by language
     kind: Kind = "thing"
     sure: bool = False  # right whatever the photo
-    cues: tuple[str, ...] = ()  # words that decide it when the text has one
+    share: Annotated[float, Field(gt=0, le=100)] | None = None  # of the word's uses as a noun, in per cent
+    covered: tuple[str, ...] = ()  # languages in which the word for the commonest sense will do for this one
+    examples: str = ""  # sentences that have the word in this sense, with semicolons between
+    cues: tuple[str, ...] = ()  # words that such a sentence may have
 
     @property
     def is_person(self) -> bool:
@@ -52,6 +55,9 @@ def parse_sense(cells: Mapping[str, str]) -> Sense:
             "nouns": nouns,
             "kind": " ".join(tag for tag in tags if tag != "sure") or "thing",
             "sure": "sure" in tags,
+            "share": cells.get("share", "").rstrip("% ").replace(",", ".") or None,
+            "covered": cells.get("covered", "").lower().split(),
+            "examples": cells.get("examples", ""),
             "cues": cells.get("cues", "").lower().split(),
         }
     )
@@ -67,6 +73,7 @@ class Choice(Value):
     """The sense that was taken for one word of the source."""
 
     word: str
+    occurrence: int = 1  # of that word in the text, which ``senses`` names as 'crane#2'
     sense: str | None  # None where nothing decided, and the model chose by itself
     translation: str | None
     by: Literal["photo", "text", "lexicon", "user", "model"]

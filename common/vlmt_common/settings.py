@@ -12,7 +12,7 @@ import platformdirs
 from vlmt_common.errors import VlmtError
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
-DETECTORS = ("detr", "butd", "siglip")
+DETECTORS = ("owl", "siglip", "detr", "butd")  # the default first
 RUNTIMES = ("transformers", "fairseq")
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 

@@ -18,6 +18,7 @@ from vlmt_common.errors import VlmtError
 MAX_PIXELS = 210_000_000  # a 200-megapixel phone photo fits
 MAX_SIDE = 65_535  # JPEG's own limit; a long thin image costs far more memory than its pixels suggest
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM")
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _UPRIGHT = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -47,7 +48,7 @@ def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None, ma
     if not data:
         raise VlmtError("The file is empty.")
     try:
-        return _decode(data, resize, margin)
+        return _decode_whole(data, resize, margin)
     except UnidentifiedImageError as error:
         kind = (
             "a web page" if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<" else "damaged, or in another format"
@@ -71,6 +72,19 @@ def _prepare_pillow() -> None:
     PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors leave megabytes of history in a PNG
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # about damaged EXIF
+
+
+def _decode_whole(data: bytes, resize: Callable[[int, int], Size] | None, margin: int) -> Picture:
+    """A JPEG that lacks only its end marker is whole. One cut short takes its last pixels from a filler."""
+    try:
+        return _decode(data, resize, margin)
+    except OSError:
+        if not data.startswith(_JPEG_START) or data.endswith(_JPEG_END):
+            raise
+        one, other = (_decode(data + filler * 64 + _JPEG_END, resize, margin) for filler in (b"\x55", b"\xa3"))
+        if one != other:
+            raise
+        return one
 
 
 def _decode(data: bytes, resize: Callable[[int, int], Size] | None, margin: int) -> Picture:

@@ -16,7 +16,7 @@ from vlmt_extractor.detectors.detr.int8 import Im2colConvolution, Int8Convolutio
 from vlmt_extractor.detectors.detr.space import CLASSES, COLOURS, input_size
 from vlmt_extractor.service import extract, extract_with
 
-SPACE = describe(DetectorSpec())
+SPACE = describe(DetectorSpec(name="detr"))
 CAT, COFFEE, WOMAN = (
     (files("skimage") / "data" / n).read_bytes() for n in ("chelsea.png", "coffee.png", "astronaut.png")
 )

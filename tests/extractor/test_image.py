@@ -243,3 +243,13 @@ def test_too_little_memory_is_a_message(tmp_path):
 def test_a_200_megapixel_jpeg_is_read_quietly_in_little_memory(tmp_path):
     data = saved(Image.new("RGB", (16_320, 12_240), "teal"), "JPEG", exif=exif_of(6))
     assert read_capped(tmp_path, data, megabytes=150) == "12240 16320"
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read_and_one_cut_earlier_is_not(progressive):
+    pixels, file = np.random.default_rng(0).integers(0, 256, (64, 80, 3), np.uint8), io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", progressive=progressive)
+    assert read_image(file.getvalue()[:-2]) == read_image(file.getvalue())
+    for lost in (20, 200, 2000):
+        with pytest.raises(VlmtError, match="cut short"):
+            read_image(file.getvalue()[:-lost])

@@ -24,6 +24,7 @@ from vlmt_common.messages import (
 )
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Extracted
+from vlmt_common.store.stores import same_space
 from vlmt_translator.inference.pivot import through_english
 from vlmt_translator.inference.rows import translate_rows
 
@@ -49,8 +50,9 @@ def loaded_translator(settings: Settings, model: ModelRef, precision: str = "aut
         raise VlmtError(f"This needs one model, and the pair goes through English with two: pass --model {names}.")
     _prepare(settings)
     precision = settings.precision if precision == "auto" else precision
+    richest = model.model_copy(update={"features": model.features and same_space(model.features)[0]})
     return _load(
-        model.model_dump_json(), settings.device, settings.cache, precision, _file_versions(Path(model.backbone))
+        richest.model_dump_json(), settings.device, settings.cache, precision, _file_versions(Path(model.backbone))
     )
 
 

@@ -21,8 +21,7 @@ def ingest(
 ) -> None:
     """Extract the regions of photos into the feature store.
 
-    A photo's id is its path below the folder that you give. A second run extracts only what is new. Without
-    --store or a detector's options, both the detr and the siglip store are filled.
+    A photo's id is its path below the folder that you give. A second run extracts only what is new.
 
     \b
     Example:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from vlmt_common.errors import VlmtError
-from vlmt_common.settings import PRECISIONS, Settings
+from vlmt_common.settings import DETECTORS, PRECISIONS, Settings
 
 if TYPE_CHECKING:
     from vlmt_common.messages import ModelRef
@@ -84,7 +84,7 @@ encoding = click.option("--encoding", help="The caption file's encoding.  [defau
 image_column = click.option("--image-column", metavar="HEADER", help="The column of photos.  [default: image]")
 features = _together(
     store,
-    click.option("--detector", metavar="detr|siglip|butd", help="The one detector that makes the features."),
+    click.option("--detector", metavar="|".join(DETECTORS), help="The detector that makes the features."),
     click.option("--weights", type=FILE, help="The butd detector's checkpoint."),
     click.option("--labels", type=FOLDER, help="The folder of the butd detector's label lists."),
     click.option("--size", type=int, metavar="PIXELS", help="The size that the detector scales photos to."),

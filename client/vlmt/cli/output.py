@@ -26,10 +26,8 @@ _ERRORS_SHOWN = 20
 def print_ingest(report: IngestReport, shown: OutputOptions) -> int:
     for failure in report.failed[: 0 if shown.as_json else None]:
         click.echo(f"{failure.image}: {failure.error}", err=True)
-    if report.backfilled:
-        click.echo(f"The siglip store lacked {report.backfilled} of the skipped photos, and now has them.", err=True)
     summary = f"{report.stored} stored, {report.skipped} skipped, {len(report.failed)} failed"
-    click.echo(report.model_dump_json(exclude={"backfilled"}) if shown.as_json else summary)
+    click.echo(report.model_dump_json() if shown.as_json else summary)
     return _ingest_status(report)
 
 

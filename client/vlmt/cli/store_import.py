@@ -9,7 +9,6 @@ import click
 from vlmt.cli import options
 from vlmt.cli.exit_status import exit_status
 from vlmt.cli.progress import ProgressBar
-from vlmt_common.errors import VlmtError
 from vlmt_common.settings import Settings
 
 _PATH = click.Path(path_type=Path)
@@ -76,14 +75,9 @@ def export(file: Path, store: str | None, labels: Path | None, replace: bool) ->
       vlmt store export features.tsv --labels lists/
     """
     from vlmt import services
-    from vlmt_common.store.feature_store import main_store_names, named_store, store_names
+    from vlmt_common.store.feature_store import named_store
 
-    settings = Settings.load()
-    names, main = store_names(settings), main_store_names(settings)
-    if not store and len(main) != 1:
-        remedy = f"pass --store with one of {', '.join(names)}" if names else "ingest or import something first"
-        raise VlmtError(f"{settings.home} has {len(names)} stores: {remedy}.")
-    found = named_store(settings, store or main[0])
+    found = named_store(Settings.load(), store or "")
     with ProgressBar("Photos", len(found)) as bar:
         report = services.export_features(found, file, labels=labels, replace=replace, advance=bar.advance)
     for failure in report.failed:

@@ -32,7 +32,7 @@ def _senses(_context: click.Context, _option: click.Parameter, given: tuple[str,
     multiple=True,
     metavar="WORD=NAME",
     callback=_senses,
-    help="Give a word this sense, whatever the photo. Repeatable.",
+    help="Give a word this sense, whatever the photo. WORD#2 is its second occurrence alone. Repeatable.",
 )
 @options.no_gender
 @click.option("--explain", is_flag=True, help="Tell each word's sense, its rivals, how sure it is, and what decided.")
@@ -41,7 +41,7 @@ def _senses(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.option("--length-penalty", type=float, help="Above 1 favours longer translations.  [default: 1]")
 @click.option("--guidance", type=float, help="Above 1 leans harder on the photo, at twice the cost.  [default: 1]")
 @options.store
-@click.option("--detector", help="Refuse a model that reads another detector's features.")
+@click.option("--detector", help="Extract new photos with this detector, which must suit the model.")
 @options.hardware
 @options.detach
 @click.option("--json", "as_json", is_flag=True, help="Print plain text's translations as JSONL, with their scores.")

@@ -35,7 +35,11 @@ def evaluate_captions(
     if not rows:
         raise VlmtError(f"No row has both a source and a target. {' '.join(errors[:1])}".strip())
     model, comparison = works[0].model, Comparison.of(settings, works, rows, on_progress)
-    notes = [f"{work.model.name} ignores photos." for work in works if not work.model.features]
+    notes = [
+        f"{work.model.name} ignores photos."
+        for work in (each.work for each in comparison.models)
+        if not work.model.features
+    ]
 
     probes: list[Probe] = []
     if with_probes and (model.source_language != "en" or model.target_language not in LANGUAGES):

@@ -95,6 +95,10 @@ def evaluate_pairs(
         seed=seed,
         search=None,
         models=[report(tested) for tested in comparison.models],
-        notes=[f"{work.model.name} ignores photos." for work in works if not work.model.features],
+        notes=[
+            f"{work.model.name} ignores photos."
+            for work in (each.work for each in comparison.models)
+            if not work.model.features
+        ],
         errors=comparison.errors,
     )

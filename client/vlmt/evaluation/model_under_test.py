@@ -11,10 +11,11 @@ from vlmt.executors.inline import InlineExecutor
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import ROWS_PER_CHUNK, Located, Row, TranslateWork, chunked
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import store_for
-from vlmt_common.store.lookup import fetch, read_record
+from vlmt_common.siglip import is_siglip
+from vlmt_common.store.lookup import fetch
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import Stores
 
 OnProgress = Callable[[str, int, int], None]  # what is being done, how much of it is, and how much there is
 Input = tuple[str, str]  # a sentence and its record's digest, which is empty for no photo
@@ -24,11 +25,11 @@ def locate(
     settings: Settings, space: FeatureSpace, rows: Sequence[Row], on_progress: OnProgress
 ) -> list[Located | None]:
     """Each record is read once here, so that a damaged one counts as an unusable photo before any long work."""
-    store, executor = store_for(settings, space), InlineExecutor(settings)
+    stores, executor = Stores(settings, space), InlineExecutor(settings)
     found: list[Located | None] = []
     for chunk in chunked(rows, ROWS_PER_CHUNK):
         photos = executor.locate(space, chunk)
-        records = fetch(store, [row.photo for row in chunk], photos)
+        records = fetch(stores, [row.photo for row in chunk], photos)
         found += [Located(error=e) if isinstance(e, str) else photo for photo, e in zip(photos, records, strict=True)]
         on_progress("Finding photos", len(found), len(rows))
     return found
@@ -82,7 +83,7 @@ class ModelUnderTest:
             texts, digests, wanted = zip(*chunk, strict=True)
             records = self._records(digests)
             rewriters = services.rewriters_for(translator, self.work.options, texts, records)
-            sources = [rewrite(text) for rewrite, text in zip(rewriters, texts, strict=False)] or texts
+            sources = [rewrite(text) if rewrite else text for rewrite, text in zip(rewriters, texts, strict=True)]
             found += translator.log_probabilities(sources, records, wanted)
         scores = dict(zip(pending, found, strict=True))
         return [scores[each] for each in inputs]
@@ -94,9 +95,13 @@ class ModelUnderTest:
     def _records(self, digests: Sequence[str]) -> list[Record | None]:
         if self.work.model.features is None:
             return [None] * len(digests)
-        store = store_for(self.settings, self.work.model.features)
-        fallbacks = {photo.digest: photo.fallback for photo in self.photos if photo and photo.fallback}
-        return [read_record(store, digest, fallbacks.get(digest)) if digest else None for digest in digests]
+        stores = Stores(self.settings, self.work.model.features)
+        return [stores.get(digest) if digest else None for digest in digests]
+
+
+def _without_photos(work: TranslateWork) -> TranslateWork:
+    """A backbone is a baseline for a model of other features, so it gets no senses that this model lacks."""
+    return work.model_copy(update={"model": work.model.model_copy(update={"features": None})})
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,8 @@ class Comparison:
     def of(
         cls, settings: Settings, works: Sequence[TranslateWork], rows: Sequence[Row], on_progress: OnProgress
     ) -> Comparison:
+        if any(work.model.folder and not is_siglip(work.model.features) for work in works):
+            works = [_without_photos(work) if work.model.folder is None else work for work in works]
         spaces = {space.signature: space for work in works if (space := work.model.features)}
         located = {name: locate(settings, space, rows, on_progress) for name, space in spaces.items()}
         photos, errors = [], []

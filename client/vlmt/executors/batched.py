@@ -17,7 +17,7 @@ from vlmt_common.pipelines.base import Chunk, JobInput, Pipeline
 from vlmt_common.pipelines.requests import ExtractRequest, ReadPhotos, TranslateInput
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Extracted
-from vlmt_common.store.space import SECOND, FeatureSpace
+from vlmt_common.store.space import FeatureSpace
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,7 +47,7 @@ class BatchedExecutor(InlineExecutor):
 
     def extract(self, request: ExtractRequest) -> list[Extracted]:
         files = [(digest, request.read) for digest in request.digests]
-        run = _Extract(self.settings, request.features, request.precision, request.second_features)
+        run = _Extract(self.settings, request.features, request.precision)
         return self.compute(BatchRequest(run, files, [PHOTO_COST] * len(files)))
 
     def translate(self, request: TranslateInput) -> list[Translation]:
@@ -91,13 +91,12 @@ class _Extract:
     settings: Settings
     features: FeatureSpace
     precision: Precision
-    second_features: FeatureSpace | None
 
     def __call__(self, files: Sequence[tuple[str, ReadPhotos]]) -> list[Extracted]:
-        readers, keys = {key.removesuffix(SECOND): read for key, read in files}, [key for key, _ in files]
+        readers = dict(files)
 
         def read(wanted: Sequence[str]) -> dict[str, bytes | str]:
             return {digest: readers[digest]([digest])[digest] for digest in wanted}  # a batch has few photos
 
-        request = ExtractRequest(self.features, self.precision, keys, read, self.second_features)
+        request = ExtractRequest(self.features, self.precision, [digest for digest, _ in files], read)
         return request.run(self.settings, services.extract)

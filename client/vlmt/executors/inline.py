@@ -15,16 +15,15 @@ from vlmt_common.pipelines.base import Chunk, JobInput, Pipeline
 from vlmt_common.pipelines.captions import LocatePipeline, LocateWork
 from vlmt_common.pipelines.requests import ExtractRequest, TranslateInput
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import store_for
 from vlmt_common.store.lookup import fetch
 from vlmt_common.store.record import Extracted
 from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import Stores
 
 
 class InlineExecutor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._told: set[str] = set()
 
     def run(self, job: JobInput, on_update: OnUpdate = lambda _: None) -> Any:
         """A result that is an iterator does its work as it is read."""
@@ -43,7 +42,7 @@ class InlineExecutor:
         photos = self.locate(space, rows)
         if space is None or not any(photos):
             return [None] * len(rows)
-        return fetch(store_for(self.settings, space), [row.photo for row in rows], photos)
+        return fetch(Stores(self.settings, space), [row.photo for row in rows], photos)
 
     def extract(self, request: ExtractRequest) -> list[Extracted]:
         return request.run(self.settings, services.extract)
@@ -74,6 +73,5 @@ class InlineExecutor:
             if chunk.state == "translate":
                 chunk = pipeline.commit_translations(chunk, self.translate(pipeline.translate_request(chunk)))
             done += len(chunk.items)
-            on_update(Update(done, messages=[each for each in chunk.warnings if each not in self._told]))
-            self._told.update(chunk.warnings)
+            on_update(Update(done))
             yield chunk

@@ -17,7 +17,7 @@ from vlmt_common.errors import VlmtError, summarise
 from vlmt_common.languages import language_code
 from vlmt_common.senses import Sense, parse_sense
 
-_COLUMNS = ("word", "name", "description", "tags", "cues")
+_COLUMNS = ("word", "name", "description", "tags", "share", "covered", "examples", "cues")
 _GENDERS = {
     **dict.fromkeys(("der", "le", "un", "masc", "masculine"), "m"),
     **dict.fromkeys(("die", "la", "une", "fem", "feminine"), "f"),
@@ -83,7 +83,7 @@ def _column(label: str) -> str | None:
 def _cleaned(cells: Cells) -> dict[str, str]:
     def text(column: str, cell: JsonValue) -> str:
         written = " ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell)
-        written = re.sub("[,;]", " ", written) if column in ("tags", "cues") else written
+        written = re.sub("[,;]", " ", written) if column in ("tags", "covered", "cues") else written
         written = " ".join(unicodedata.normalize("NFC", written).split())
         if column.endswith("_gender"):
             return _GENDERS.get(gender := written.lower().rstrip("."), gender)

@@ -14,10 +14,10 @@ from vlmt_common.memory import Memory
 from vlmt_common.messages import PhotoRef
 from vlmt_common.pipelines.localize import LocalizeWork
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import FeatureStore, store_for
-from vlmt_common.store.lookup import fallback_stores, look_up, with_current_file
+from vlmt_common.store.lookup import look_up, with_current_file
 from vlmt_common.store.photo_files import stat_photo
 from vlmt_common.store.photo_refs import photo_ref
+from vlmt_common.store.stores import Stores
 
 UNCLEAR = "It is unclear which upload this is: send the photos with their folders."
 
@@ -50,7 +50,7 @@ class PhotoFinder:
         self._settings, self._memory, self._work = settings, memory, work
         self._uploads: dict[str, str] | None = json.loads(Path(work.uploads).read_bytes()) if work.uploads else None
         self._downloads = Downloads(settings)
-        self._stores: dict[int, tuple[FeatureStore, list[FeatureStore]]] = {}
+        self._stores: dict[int, Stores] = {}
         self.find = lru_cache(maxsize=1024)(self._find)
 
     def _find(self, cell: str, file: str, target: int) -> Photo:
@@ -59,12 +59,9 @@ class PhotoFinder:
             return Photo(ref.name, ref, error=f"Photo '{ref.name}': {error}", failed=True)
         if (space := self._work.targets[target].work.model.features) is None:
             return Photo(ref.name, ref)
-        if target not in self._stores:
-            store = store_for(self._settings, space)
-            self._stores[target] = store, fallback_stores(self._settings, store)
-        store, fallbacks = self._stores[target]
-        ref = with_current_file(store, ref, ())
-        if ref.path and store.space.detector:
+        stores = self._stores.setdefault(target, Stores(self._settings, space))
+        ref = with_current_file(stores, ref, ())
+        if ref.path and space.detector:
             try:
                 stat_photo(ref.path)
                 return Photo(ref.name, ref, remembered_digest(self._memory, Path(ref.path)))
@@ -72,14 +69,14 @@ class PhotoFinder:
                 raise
             except (VlmtError, OSError):
                 pass  # the look-up says why
-        located = look_up(store, [ref], fallbacks).photos[0]
+        located = look_up(stores, [ref]).photos[0]
         assert located
         # Nobody has said where a page's images or a shop's addresses are, so going without them is no failure.
         beside = format_of(Path(file)).kind == "table" and not is_address(ref.name)
         expected = beside or self._work.images or self._work.downloads or self._uploads
         if located.error and not expected:
             return Photo(ref.name, ref, error=f"Photo '{ref.name}' was not given.")
-        return Photo(ref.name, ref, located.identity or "", located.error, bool(located.error))
+        return Photo(ref.name, ref, located.digest or "", located.error, bool(located.error))
 
     def ref(self, cell: str, file: str) -> PhotoRef:
         if self._uploads is not None:

@@ -20,8 +20,7 @@ from vlmt.server.uploads import bounded, photo_refs
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_tag
 from vlmt_common.messages import PhotoRef
-from vlmt_common.store.feature_store import store_for
-from vlmt_common.store.lookup import fallback_stores
+from vlmt_common.store.stores import Stores
 
 _ROWS_SHOWN, _CHARACTERS_SHOWN, _NAMES_SHOWN = 5, 200, 5
 _SAMPLE_CHARACTERS = 2_000
@@ -126,9 +125,8 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
 def _missing(context: RequestContext, photos: dict[str, PhotoRef]) -> list[str]:
     if not (names := [name for name, ref in photos.items() if not ref.path]):
         return []
-    store = store_for(context.engine.settings, context.engine.registry.features())
-    stores = [store, *fallback_stores(context.engine.settings, store)]
-    return [name for name in names if photos[name].error or not any(each.find(name) for each in stores)]
+    stores = Stores(context.engine.settings, context.engine.registry.features())
+    return [name for name in names if photos[name].error or not stores.find_anywhere(name)]
 
 
 def _columns(sheets: list[TablePreview], asked: PreviewRequest) -> tuple[list[str], str | None]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from langcodes import Language
 
-from vlmt import plans, services
+from vlmt import services
+from vlmt_common import owl
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code, language_tag
 from vlmt_common.messages import ModelRef
@@ -61,7 +61,7 @@ class ModelRegistry:
                 return model.features
             if model.features and name:
                 raise VlmtError(f"Model '{name}' reads imported features, which cannot be made from a photo.")
-        return _default_features()
+        return owl.SPACE
 
     def _called(self, name: str) -> list[ModelRef]:
         found = [model for model in self.loaded if model.name == name]
@@ -90,6 +90,3 @@ def _distance(asked: str, language: str) -> int | None:
     if wanted.script and offered.script and wanted.script != offered.script:
         return None
     return 1 + wanted.distance(offered)
-
-
-_default_features = cache(plans.default_features)

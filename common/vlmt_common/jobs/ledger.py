@@ -6,6 +6,7 @@ makes every item count once, however often its task is delivered and whatever th
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from vlmt_common.errors import StaleTaskError, StoreWriteError, VlmtError
 from vlmt_common.files import sync
+from vlmt_common.jobs import format_1
 from vlmt_common.jobs.messages import ID_PATTERN, JobSpec, Progress, State, Task
 from vlmt_common.messages import Failure, TrainProgress, TrainReport, chunked
 from vlmt_common.pipelines import parse_work, pipeline_for
@@ -23,11 +25,11 @@ from vlmt_common.pipelines.base import Chunk, JobInput, Part, Pipeline
 from vlmt_common.settings import Settings
 from vlmt_common.sqlite_file import SqliteFile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PACE_READINGS = 20
 _MAX_ERROR = 600  # so that the progress fits its page, and recording a failure needs no free space
-_PENDING = "'owed'"  # as format 1 spells that state, in its column 'standing'
+_PENDING = "'owed'"  # as that state is spelled in the column 'standing'
 _STATE = f"replace(standing, {_PENDING}, 'pending')"
 _SCHEMA = (
     "CREATE TABLE progress (json TEXT NOT NULL)",
@@ -72,7 +74,7 @@ class Ledger(SqliteFile):
         try:
             # A journal that keeps its blocks lets the job be marked as failed on a full disk.
             self._query("PRAGMA journal_mode = PERSIST")
-            version = self._query("PRAGMA user_version")[0][0]
+            self._version = version = self._query("PRAGMA user_version")[0][0]
             if version > FORMAT_VERSION:
                 raise VlmtError(f"Job {job_id} has format {version}, above this vlmt's {FORMAT_VERSION}: upgrade vlmt.")
             if not version and not create:
@@ -87,12 +89,13 @@ class Ledger(SqliteFile):
 
     @cached_property
     def pipeline(self) -> Pipeline[Any, Any, Any]:
-        if (work := parse_work(self.spec.work)) is None:
+        fields = format_1.upgraded_work(self.spec.work) if self._version == 1 else self.spec.work
+        if (work := parse_work(fields)) is None:
             raise self._too_new()
         return pipeline_for(self._settings, work, self.spec.photo_folders)
 
     def progress(self) -> Progress:
-        return self._decode(Progress, self._query("SELECT json FROM progress")[0][0])
+        return self._decode(Progress, self._upgraded(self._query("SELECT json FROM progress")[0][0]))
 
     def chunk(self, number: int) -> Chunk[Any, Any]:
         columns = f"part, {_STATE}, items, plan, result"
@@ -100,6 +103,7 @@ class Ledger(SqliteFile):
         if not rows:
             raise StaleTaskError
         (part, state, items, plan, result), pipeline = rows[0], self.pipeline
+        plan, result = (each and self._upgraded(each) for each in (plan, result))
         return Chunk(
             *(self.id, number, part, self._decode(_list_of(pipeline.item_type), items), state),
             plan=plan and self._decode(pipeline.plan_types[state], plan),
@@ -170,7 +174,7 @@ class Ledger(SqliteFile):
             return
         plan = _adapter(self.pipeline.plan_types[to.state]).dump_json(to.plan)
         with self.transaction():
-            self._add_warnings(self._expect(round_, chunk), to)
+            self._expect(round_, chunk)
             self._query("UPDATE chunks SET standing = ?, plan = ? WHERE chunk = ?", to.state, plan, chunk.number)
 
     def complete(self, round_: int, chunk: Chunk[Any, Any], done: Chunk[Any, Any]) -> None:
@@ -180,7 +184,6 @@ class Ledger(SqliteFile):
         failed, missing_photos = (0, failures) if self.pipeline.photos_are_optional else (failures, 0)
         with self.transaction():
             progress = self._expect(round_, chunk)
-            self._add_warnings(progress, done)
             size, before = self._query("SELECT size, done FROM chunks WHERE chunk = ?", chunk.number)[0]
             self._query(
                 "UPDATE chunks SET standing = 'done', plan = NULL, result = ?, done = ?, failed = ? WHERE chunk = ?",
@@ -256,9 +259,8 @@ class Ledger(SqliteFile):
             raise StaleTaskError
         return progress
 
-    def _add_warnings(self, progress: Progress, chunk: Chunk[Any, Any]) -> None:
-        if news := [each for each in chunk.warnings if each not in progress.warnings]:
-            self._update(warnings=(*progress.warnings, *news))
+    def _upgraded(self, stored: str | bytes) -> str | bytes:
+        return json.dumps(format_1.upgraded(json.loads(stored))) if self._version == 1 else stored
 
     def _decode(self, kind: Any, stored: str | bytes) -> Any:
         try:

@@ -36,7 +36,6 @@ class Progress(Value):
     failed: int = 0
     missing_photos: int = 0  # training rows that name a photo and go without
     training: TrainProgress | None = None
-    warnings: tuple[str, ...] = ()
     pace: tuple[tuple[float, int], ...] = ()  # the latest readings of the clock and of the items dealt with
     error: str | None = None
     finished_at: float | None = None

@@ -19,7 +19,7 @@ def read_status(ledger: Ledger) -> JobStatus:
     if training := progress.training:
         total, done = training.steps, training.steps if progress.state == "done" else training.step
     rate = _rate(progress)
-    messages = list(progress.warnings)
+    messages: list[str] = []
     if progress.missing_photos and progress.done == progress.total:
         rows = "1 row names a photo" if progress.missing_photos == 1 else f"{progress.missing_photos} rows name photos"
         messages.append(f"{rows} that cannot be had, and will be used as text only.")
@@ -59,7 +59,7 @@ def missing_workers(ledger: Ledger, home: str, served: Collection[str]) -> list[
     stages: set[Stage] = {stage for _, stage in ledger.in_flight()}
     if ledger.pipeline.model_stage:
         stages.add(ledger.pipeline.model_stage)
-    messages = []
+    messages: list[str] = []
     for stage in sorted(stages):
         if (queue := queue_for(ledger.pipeline, stage, home)) not in served:
             worker = "extractor" if stage == "extract" else "translator"

@@ -19,10 +19,10 @@ from vlmt_common.errors import StaleTaskError, VlmtError
 from vlmt_common.messages import Failure, Precision, Runtime, Stage, TrainReport, Translation, chunked
 from vlmt_common.pipelines.requests import ExtractRequest, TrainRequest, TranslateInput
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import FeatureStore, store_for
 from vlmt_common.store.photo_files import read_photos
 from vlmt_common.store.record import Extracted, only_records
-from vlmt_common.store.space import SECOND, FeatureSpace
+from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import Stores
 from vlmt_common.value import Value
 
 W = TypeVar("W", bound=Value)
@@ -55,7 +55,6 @@ class Chunk(Generic[Item, Result]):
     state: ChunkState = "pending"
     plan: Any = None  # what the step before has found out, of the pipeline's type for this state
     result: Result | None = None  # on a chunk that is not done, what was achieved before a retry
-    warnings: tuple[str, ...] = ()  # for the user, who is told each once in a job
 
     def waiting_for(self, stage: Literal["extract", "translate"], plan: Any) -> Chunk[Item, Result]:
         return replace(self, state=stage, plan=plan)
@@ -70,7 +69,7 @@ class Pipeline(ABC, Generic[W, Item, Result]):
     kind: ClassVar[str]
     unit: ClassVar[Literal["photos", "rows"]]
     chunk_size: ClassVar[int]
-    # What a ledger needs to keep a job as JSON. The plan for "extract" has ``wanted``: each file's path by its key.
+    # What a ledger needs to keep a job as JSON. The plan for "extract" has ``wanted``: each file's path by its digest.
     work_type: ClassVar[type[Value]]
     item_type: ClassVar[Any]
     result_type: ClassVar[Any]
@@ -88,24 +87,15 @@ class Pipeline(ABC, Generic[W, Item, Result]):
         """Of the store that the job's photos go into."""
 
     @property
-    def second_features(self) -> FeatureSpace | None:
-        """Of another store that they go into as well."""
-        return None
-
-    @property
     def runtime(self) -> Runtime | None:
         """What the model of ``model_stage`` needs."""
         return None
 
     @cached_property
-    def store(self) -> FeatureStore:
+    def stores(self) -> Stores:
         if self.features is None:
             raise StaleTaskError
-        return store_for(self.settings, self.features)
-
-    @cached_property
-    def second_store(self) -> FeatureStore | None:
-        return store_for(self.settings, self.second_features) if self.second_features else None
+        return Stores(self.settings, self.features)
 
     def chunks(self, job_id: str, job: JobInput) -> Iterator[Chunk[Item, Result]]:
         parts: dict[Part, Iterable[Item]] = {"main": job.items, "valid": job.valid}
@@ -126,19 +116,17 @@ class Pipeline(ABC, Generic[W, Item, Result]):
 
     def extract_request(self, chunk: Chunk[Item, Result]) -> ExtractRequest:
         # Another chunk may have brought the same bytes since this one was prepared.
-        digests = [key for key in chunk.plan.wanted if not self._is_stored(key)]
+        digests = [digest for digest in chunk.plan.wanted if not self.stores.own.has(digest)]
         precision: Precision = getattr(self.work, "precision", "auto")
         # Not the store's header, whose paths to the detector's files may be out of date.
-        features = self.features or self.store.space
-        paths = {key.removesuffix(SECOND): path for key, path in chunk.plan.wanted.items()}
-        return ExtractRequest(features, precision, digests, partial(read_photos, paths), self.second_features)
+        return ExtractRequest(self.stores.features, precision, digests, partial(read_photos, chunk.plan.wanted))
 
     def check_records(self, chunk: Chunk[Item, Result], extracted: Mapping[str, Extracted]) -> None:
-        wanted, records = chunk.plan.wanted, only_records(extracted)
+        wanted, store = chunk.plan.wanted, self.stores.own
         if (
             not wanted.keys() >= extracted.keys()
-            or not all(key in extracted or self._is_stored(key) for key in wanted)
-            or any(each.features.shape[1] != self._store_of(key).space.feature_width for key, each in records.items())
+            or not all(digest in extracted or store.has(digest) for digest in wanted)
+            or any(each.features.shape[1] != store.space.feature_width for each in only_records(extracted).values())
         ):
             raise VlmtError("A worker's records do not fit its chunk: run the same vlmt version on every host.")
 
@@ -165,9 +153,3 @@ class Pipeline(ABC, Generic[W, Item, Result]):
     def collect(self, result: Any) -> Any:
         """That result as the Python API returns it."""
         return result
-
-    def _store_of(self, key: str) -> FeatureStore:
-        return self.second_store if key.endswith(SECOND) and self.second_store is not None else self.store
-
-    def _is_stored(self, key: str) -> bool:
-        return self._store_of(key).has(key.removesuffix(SECOND))

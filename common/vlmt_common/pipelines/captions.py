@@ -2,22 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from vlmt_common.messages import ROWS_PER_CHUNK, Failure, Located, Row, TrainReport, TrainWork
 from vlmt_common.pipelines.base import Chunk, Pipeline, Result, W
-from vlmt_common.store.lookup import Lookup, commit_extracted, fallback_stores, look_up, with_current_file
+from vlmt_common.store.lookup import Lookup, commit_extracted, look_up, with_current_file
 from vlmt_common.store.record import Extracted
 from vlmt_common.store.space import FeatureSpace
 from vlmt_common.value import Value
 
 Photos = list[Located | None]  # one a row
-
-_ONLY_LABELS = (
-    "Some photos are stored only for another detector, and their files have gone or changed, so they can fill a "
-    "<mask> but pick no word's sense: ingest them again for better results."
-)
 
 
 class CaptionPipeline(Pipeline[W, Row, Result]):
@@ -33,16 +27,14 @@ class CaptionPipeline(Pipeline[W, Row, Result]):
         if self.features is None or not any(refs):
             return self.located(chunk, [None] * len(refs))
         folders = self.photo_folders.get(chunk.part, ())
-        refs = [ref and with_current_file(self.store, ref, folders) for ref in refs]
-        lookup = look_up(self.store, refs, fallback_stores(self.settings, self.store))
+        refs = [ref and with_current_file(self.stores, ref, folders) for ref in refs]
+        lookup = look_up(self.stores, refs)
         chunk = chunk.waiting_for("extract", lookup)
-        if any(photo and photo.fallback for photo in lookup.photos):
-            chunk = replace(chunk, warnings=(_ONLY_LABELS,))
         return chunk if lookup.wanted else self.commit_records(chunk, {})
 
     def commit_records(self, chunk: Chunk[Row, Result], extracted: Mapping[str, Extracted]) -> Chunk[Row, Result]:
         refs = [row.photo for row in self.open_rows(chunk)]
-        return self.located(chunk, commit_extracted(self.store, refs, chunk.plan, extracted))
+        return self.located(chunk, commit_extracted(self.stores, refs, chunk.plan, extracted))
 
     @abstractmethod
     def located(self, chunk: Chunk[Row, Result], photos: Photos) -> Chunk[Row, Result]:

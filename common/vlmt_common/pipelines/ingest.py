@@ -20,10 +20,6 @@ class IngestPipeline(Pipeline[IngestWork, PhotoFile, IngestReport]):
     def features(self) -> FeatureSpace:
         return self.work.features
 
-    @property
-    def second_features(self) -> FeatureSpace | None:
-        return self.work.second_features
-
     def must_wait(self, chunk: Files, in_flight: Iterable[Files]) -> bool:
         """Of two files with one id, the earlier must win, as it would in one process."""
         ids = {file.id for file in chunk.items}
@@ -36,12 +32,12 @@ class IngestPipeline(Pipeline[IngestWork, PhotoFile, IngestReport]):
             files, earlier = [file for file in files if file.id in failed], chunk.result.stored
         # A repeat of the same attempt counts the ids that it wrote as stored; a retry of failed files does not.
         batch = f"{chunk.job}.{chunk.number}.{earlier}"
-        plan = plan_ingest(self.store, files, self.work.replace, batch, self.second_store)
+        plan = plan_ingest(self.stores.own, files, self.work.replace, batch)
         chunk = chunk.waiting_for("extract", plan)
         return chunk if plan.wanted else self.commit_records(chunk, {})
 
     def commit_records(self, chunk: Files, extracted: Mapping[str, Extracted]) -> Files:
-        report = commit_ingest(self.store, chunk.plan, extracted, self.work.replace, self.second_store)
+        report = commit_ingest(self.stores.own, chunk.plan, extracted, self.work.replace)
         both = IngestReport.total([report, chunk.result or IngestReport()])
         skipped = len(chunk.items) - both.stored - len(report.failed)
         return chunk.completed(both.model_copy(update={"skipped": skipped, "failed": report.failed}))

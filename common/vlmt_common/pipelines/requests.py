@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vlmt_common.messages import Located, Precision, Row, TrainWork, TranslateWork
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Extracted
-from vlmt_common.store.space import SECOND, FeatureSpace
+from vlmt_common.store.space import FeatureSpace
 
 # The bytes of the first few of these photos, or why they cannot be had, by digest.
 ReadPhotos = Callable[[Sequence[str]], dict[str, bytes | str]]
@@ -17,23 +17,19 @@ Extract = Callable[[Settings, FeatureSpace, Sequence[bytes]], Sequence[Extracted
 class ExtractRequest:
     features: FeatureSpace
     precision: Precision
-    digests: Sequence[str]  # each a ``RecordKey``
+    digests: Sequence[str]
     read: ReadPhotos
-    second_features: FeatureSpace | None = None
 
     def run(self, settings: Settings, extract: Extract) -> list[Extracted]:
-        """Each key's record, or why it has none. Only a few files are in memory at a time, and each is read once."""
-        settings, wanted = settings.at_precision(self.precision), set(self.digests)
-        spaces = {"": self.features, SECOND: self.second_features or self.features}
+        """Each photo's record, or why it has none. Only a few files are in memory at a time."""
+        settings = settings.at_precision(self.precision)
         extracted: dict[str, Extracted] = {}
-        while pending := [key.removesuffix(SECOND) for key in self.digests if key not in extracted]:
-            read = self.read(list(dict.fromkeys(pending)))
-            for suffix, space in spaces.items():
-                files = {digest + suffix: data for digest, data in read.items() if digest + suffix in wanted}
-                extracted |= {key: error for key, error in files.items() if isinstance(error, str)}
-                if images := {key: data for key, data in files.items() if isinstance(data, bytes)}:
-                    extracted.update(zip(images, extract(settings, space, list(images.values())), strict=True))
-        return [extracted[key] for key in self.digests]
+        while pending := [digest for digest in dict.fromkeys(self.digests) if digest not in extracted]:
+            files = self.read(pending)
+            extracted |= {digest: error for digest, error in files.items() if isinstance(error, str)}
+            if images := {digest: data for digest, data in files.items() if isinstance(data, bytes)}:
+                extracted.update(zip(images, extract(settings, self.features, list(images.values())), strict=True))
+        return [extracted[digest] for digest in self.digests]
 
 
 @dataclass(frozen=True)

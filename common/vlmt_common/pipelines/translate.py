@@ -51,7 +51,7 @@ class TranslatePipeline(CaptionPipeline[TranslateWork, list[Translation]]):
         rows = self.open_rows(chunk)
         if not any(chunk.plan):
             return TranslateInput(self.work, rows, [None] * len(rows))
-        return TranslateInput(self.work, rows, fetch(self.store, [row.photo for row in rows], chunk.plan))
+        return TranslateInput(self.work, rows, fetch(self.stores, [row.photo for row in rows], chunk.plan))
 
     def commit_translations(self, chunk: Rows, done: Sequence[Translation]) -> Rows:
         if len(done) != len(self.open_rows(chunk)):

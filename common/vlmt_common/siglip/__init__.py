@@ -3,7 +3,6 @@
 It is in common because both services make its records: the extractor from photos, and the translator from sentences.
 """
 
-from vlmt_common.errors import VlmtError
 from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
 
@@ -24,11 +23,8 @@ SPACE = FeatureSpace(
 )
 
 
-def describe(spec: DetectorSpec) -> FeatureSpace:
-    if spec.weights or spec.labels or spec.size not in (None, SIZE):
-        raise VlmtError(f"The siglip detector has its own weights and sees {SIZE} px: leave out those options.")
-    return SPACE
-
-
 def is_siglip(space: FeatureSpace | None) -> bool:
-    return space is not None and space.source == NAME and space.identity == SPACE.identity
+    """Whether its records begin with the whole photo's embedding, as this detector's and the default's do."""
+    if space is None or space.detector is None:
+        return False
+    return space.identity.get("embedding", space.identity) == SPACE.identity

@@ -14,6 +14,12 @@ def normalised(vectors: NDArray[np.floating]) -> Vectors:
     return wide / np.linalg.norm(wide, axis=-1, keepdims=True).clip(min=1e-12)
 
 
+def softmax(logits: Vectors) -> Vectors:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    weights /= weights.sum(-1, keepdims=True)
+    return weights
+
+
 def save_vectors(path: Path, vectors: Mapping[str, Vectors]) -> None:
     """A few columns are large in every embedding, so each has its own offset and scale."""
     table = np.stack(list(vectors.values()))

@@ -11,10 +11,9 @@ from typing import TypeVar
 
 import lmdb
 
-from vlmt_common import siglip
 from vlmt_common.errors import DamagedRecordError, VlmtError
 from vlmt_common.files import atomic_folder
-from vlmt_common.settings import Settings
+from vlmt_common.settings import DETECTORS, Settings
 from vlmt_common.store import record as codec
 from vlmt_common.store.lmdb_file import LmdbFile
 from vlmt_common.store.record import Record
@@ -215,24 +214,18 @@ def store_for(settings: Settings, space: FeatureSpace) -> FeatureStore:
 
 
 def store_names(settings: Settings) -> list[str]:
-    return sorted(path.parent.name for path in settings.stores.glob("*/data.mdb"))
+    """In the order in which an id is looked for: by detector, the default's first, and then imported features."""
+    ranks = {name: rank for rank, name in enumerate(DETECTORS)}
+    names = (path.parent.name for path in settings.stores.glob("*/data.mdb"))
+    return sorted(names, key=lambda name: (ranks.get(name.partition("-")[0], len(ranks)), name))
 
 
-def stores_by_preference(settings: Settings) -> list[str]:
-    """The order in which an id is looked for: DETR's first, and SigLIP's last."""
-    last = siglip.SPACE.signature
-    return sorted(store_names(settings), key=lambda name: (name == last, not name.startswith("detr")))
-
-
-def main_store_names(settings: Settings) -> list[str]:
-    """Those that count where none is named. SigLIP's, which appears without being asked for, counts only alone."""
-    names = store_names(settings)
-    return [name for name in names if name != siglip.SPACE.signature] or names
-
-
-def named_store(settings: Settings, name: str) -> FeatureStore:
+def named_store(settings: Settings, name: str = "") -> FeatureStore:
     """The store of this name, or the only one whose name starts so: ``detr`` finds ``detr-1a2b3c4d5e6f``."""
     names = store_names(settings)
+    if not name and len(names) != 1:
+        remedy = f"pass --store with one of {', '.join(names)}" if names else "ingest or import something first"
+        raise VlmtError(f"{settings.home} has {len(names)} stores: {remedy}.")
     matches = [name] if name in names else [each for each in names if each.startswith(name)]
     if len(matches) != 1:
         problem = "Several stores match" if matches else "There is no store"

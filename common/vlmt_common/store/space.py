@@ -4,21 +4,19 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue
 
+from vlmt_common.settings import DETECTORS
 from vlmt_common.value import Value, fingerprint
 
 STORE_FORMAT_VERSION = 1
 MAX_REGIONS = 36
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-# A record that is to be extracted goes by its photo's digest, followed by this if it is for an ingest's second store.
-SECOND = "+"
-RecordKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}\+?$")]
 
 
 class DetectorSpec(Value):
     """How to load a detector on this host. Paths are no part of a signature."""
 
-    name: Annotated[str, Field(pattern=r"^[a-z0-9]+$")] = "detr"
+    name: Annotated[str, Field(pattern=r"^[a-z0-9]+$")] = DETECTORS[0]
     weights: str | None = None
     labels: str | None = None
     size: Annotated[int, Field(ge=32, le=2048)] | None = None
@@ -42,6 +40,3 @@ class FeatureSpace(Value):
         """Equal for interchangeable features, whatever device, precision or host made them. Names the store."""
         facts = [self.identity, self.feature_width, self.max_regions, self.classes, self.attributes, self.has_boxes]
         return f"{self.source}-{fingerprint(facts)[:12]}"
-
-    def is_called(self, name: str | None) -> bool:
-        return name in (self.signature, self.source)

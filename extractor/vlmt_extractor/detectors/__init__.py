@@ -1,16 +1,17 @@
-"""The detector seam: an image in, a record out. Describing a detector loads neither torch nor weights."""
+"""The detector seam: an image in, a record out.
 
-from collections.abc import Callable, Sequence
+Each of ``DETECTORS`` is a folder here. Its module ``space`` has ``describe(spec)``, which loads neither torch nor
+weights, and its module ``detector`` has ``load(settings, space)``.
+"""
+
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Protocol
 
-from vlmt_common import siglip
 from vlmt_common.errors import VlmtError
-from vlmt_common.settings import Settings
+from vlmt_common.settings import DETECTORS, Settings
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
-from vlmt_extractor.detectors.butd import space as butd_space
-from vlmt_extractor.detectors.detr import space as detr_space
 from vlmt_extractor.image import Picture
 
 
@@ -26,18 +27,21 @@ class Detector(Protocol):
         """One record a picture, which does not depend on the other pictures."""
 
 
-# Each has a folder of its name, with a module ``detector`` that has ``load(settings, space)``.
-DETECTORS: dict[str, Callable[[DetectorSpec], FeatureSpace]] = {
-    "detr": detr_space.describe,
-    "butd": butd_space.describe,
-    "siglip": siglip.describe,
-}
-
-
 def describe(spec: DetectorSpec) -> FeatureSpace:
     if spec.name not in DETECTORS:
         raise VlmtError(f"There is no detector '{spec.name}': choose one of {', '.join(DETECTORS)}.")
-    return DETECTORS[spec.name](spec)
+    return import_module(f"{__name__}.{spec.name}.space").describe(spec)
+
+
+def describe_fixed(space: FeatureSpace, spec: DetectorSpec) -> FeatureSpace:
+    """For a detector that has no settings."""
+    size = space.detector and space.detector.size
+    if spec.weights or spec.labels or spec.size not in (None, size):
+        raise VlmtError(
+            f"The {spec.name} detector has its own weights and sees {size} px: leave out --weights, --labels and "
+            "--size, or choose --detector detr or butd."
+        )
+    return space
 
 
 def load_detector(settings: Settings, space: FeatureSpace) -> Detector:

@@ -54,7 +54,7 @@ def test_help_imports_no_heavy_library():
         ("train a.csv --valid a.csv --to de --name x --recipe best --backbone BACKBONE", "no recipe 'best'"),
         ("translate a.csv --to de --to fr", "'vlmt localize'"),
         ("translate a.csv --to de --source-column source --source-column target", "'vlmt localize'"),
-        ("ingest . --detector google/vit-base-patch16-224", "choose one of detr, butd, siglip"),
+        ("ingest . --detector google/vit-base-patch16-224", "choose one of owl, siglip, detr, butd"),
         ("store show nothing.jpg", "no image 'nothing.jpg'"),
         ("ingest .", "no image file"),
         ("models nothing", "no model 'nothing'"),
@@ -83,8 +83,8 @@ def test_plain_text_comes_back_line_for_line(vlmt, backbone):
     assert (blank, number, last) == ("", "42", first)
 
 
-def test_an_untrained_model_ignores_the_photo_and_says_so(vlmt, backbone):
-    command = ["translate", "--text", "a dog", "--to", "de", "--model", backbone]
+def test_an_untrained_model_that_reads_no_english_ignores_the_photo_and_says_so(vlmt, backbone):
+    command = ["translate", "--text", "a dog", "--from", "fr", "--to", "de", "--model", backbone]
     result = vlmt(*command, "--image", "dog.jpg")
     assert result.stdout == vlmt(*command).stdout
     assert "ignored" in result.stderr

@@ -30,7 +30,7 @@ from vlmt_translator.models import catalog
 from vlmt_translator.training.recipe import load_recipe
 
 DEADLINE = 300
-SPACE = describe(DetectorSpec(size=32))
+SPACE = describe(DetectorSpec(name="detr", size=32))
 INGEST = IngestWork(features=SPACE, precision="float32")
 VLMT = (sys.executable, "-m", "vlmt")
 _PICTURES = 8

@@ -58,7 +58,9 @@ def test_mistakes_are_refused(world, seeing, arguments, message):
 
 
 def test_a_model_that_ignores_photos_is_not_shown_with_one(world):
-    result = world.run("explain", "--text", "a dog", "--image", "0", "--model", world.backbone, "--to", "de", code=2)
+    result = world.run(
+        "explain", "--text", "a dog", "--image", "0", "--model", world.backbone, "--from", "fr", "--to", "de", code=2
+    )
     assert "ignores photos" in result.stderr
 
 

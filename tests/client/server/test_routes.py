@@ -106,7 +106,9 @@ def test_explain_gives_the_translation_of_translate(http, text):
 
 
 def test_the_options_for_senses_reach_the_translator(http, monkeypatch):
-    choice = Choice(word="bat", sense="club", translation="Schläger", by="user", confidence=None, rivals=())
+    choice = Choice(
+        word="bat", occurrence=1, sense="club", translation="Schläger", by="user", confidence=None, rivals=()
+    )
     asked = []
 
     def translate(settings, work, rows, photos):

@@ -154,7 +154,7 @@ def test_a_damaged_or_newer_ledger_is_explained_and_hides_no_other(settings, job
     damaged, newer = (jobs.submit(JobInput(TRANSLATE, [])) for _ in range(2))
     (settings.jobs / damaged / "ledger.sqlite").write_bytes(b"rubbish" * 1000)
     with closing(sqlite3.connect(settings.jobs / newer / "ledger.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     for job, cause in ((damaged, "is damaged"), (newer, "upgrade vlmt")):
         with pytest.raises(VlmtError, match=cause):
             jobs.status(job)

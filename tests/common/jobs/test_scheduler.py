@@ -38,7 +38,7 @@ def test_other_jobs_go_on_while_one_hashes_its_photos(toy, settings, tmp_path, m
         "UPDATE job SET spec = json_set(spec, '$.later', 1)",
         "UPDATE job SET spec = json_set(spec, '$.work.later', 1)",
         "UPDATE progress SET json = json_set(json, '$.later', 1)",
-        "PRAGMA user_version = 2",
+        "PRAGMA user_version = 3",
     ],
 )
 def test_a_later_versions_job_is_listed_as_needing_an_upgrade_and_left_alone(toy, settings, vlmt, tmp_path, change):

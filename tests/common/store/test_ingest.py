@@ -12,6 +12,7 @@ from vlmt_common.store.lookup import commit_extracted, fetch, look_up
 from vlmt_common.store.photo_files import find_photos, read_photos
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import DetectorSpec
+from vlmt_common.store.stores import Stores
 
 SPACE = TOY_SPACE.model_copy(update={"detector": DetectorSpec(name="toy")})
 
@@ -19,6 +20,7 @@ SPACE = TOY_SPACE.model_copy(update={"detector": DetectorSpec(name="toy")})
 class TestIngest:
     @pytest.fixture(autouse=True)
     def photos(self, settings, tmp_path):
+        self.settings = settings
         self.store, self.folder, self.extracted, self.runs = store_for(settings, SPACE), tmp_path / "photos", [], 0
         self.settings = settings
         self.folder.mkdir()
@@ -55,8 +57,9 @@ class TestIngest:
         self.ingest()
         (self.folder / "a.jpg").write_bytes(b"seventeen")
         refs = [PhotoRef(name="a.jpg", path=str(self.folder / "a.jpg")), PhotoRef(name="a.jpg"), PhotoRef(name="z.jpg")]
-        lookup = look_up(self.store, refs)
-        photos = commit_extracted(self.store, refs, lookup, self.extract_wanted(lookup.wanted))
-        by_file, by_id, unknown = fetch(self.store, refs, photos)
+        stores = Stores(self.settings, SPACE)
+        lookup = look_up(stores, refs)
+        photos = commit_extracted(stores, refs, lookup, self.extract_wanted(lookup.wanted))
+        by_file, by_id, unknown = fetch(stores, refs, photos)
         assert (by_file.width, by_id.width) == (9, 3)
         assert "z.jpg" in unknown

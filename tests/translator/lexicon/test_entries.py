@@ -20,8 +20,9 @@ def test_the_shipped_lexicon_is_whole():
     assert all(sum(sense.sure for sense in group) <= 1 for group in words.values())
 
 
-def test_every_sense_that_has_a_rival_has_its_embedding_shipped():
-    assert {embeddings.key(sense) for sense in load_lexicon().rival_senses()} == load_vectors(embeddings.FILE).keys()
+def test_every_sense_that_has_a_rival_has_its_embeddings_shipped():
+    for file in embeddings.SOURCES:
+        assert {embeddings.key(file, sense) for sense in load_lexicon().rival_senses()} == load_vectors(file).keys()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,6 +13,7 @@ from vlmt_translator.lexicon.mentions import mentions
         ("Two watches on a shelf", "watches", "noun"),
         ("The boy ducks under the rope.", "ducks", "verb"),
         ("Iron the shirt first.", "Iron", "verb"),
+        ("Layer under a coat.", "Layer", "verb"),
         ("You can park here.", "park", "verb"),
         ("An iron gate in the rain", "iron", "modifier"),
         ("The iron stands on the board.", "iron", "noun"),
@@ -29,7 +30,7 @@ from vlmt_translator.lexicon.mentions import mentions
         ("Harbour Slim Chino", "Chino", "noun"),
     ],
 )
-def test_a_words_role_is_told_by_its_neighbours(sentence, word, role):
+def test_a_words_role_is_told_by_the_tagger(sentence, word, role):
     assert {each.text: each.role for each in mentions(sentence, load_lexicon())}[word] == role
 
 

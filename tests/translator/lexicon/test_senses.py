@@ -1,29 +1,31 @@
-"""A sense's own embedding stands in for a photo of it, so these tests need no model."""
+"""A sense's own embedding stands in for a photo of it, so these tests need no detector."""
 
 from types import SimpleNamespace
 
 import pytest
 
+from tests.siglip_world import embedding, regions
 from vlmt_common.senses import parse_sense
-from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors, labelled
+from vlmt_common.siglip.records import labelled
 from vlmt_common.siglip.vectors import normalised
 from vlmt_translator.backbones import describe_backbone, load_backbone
 from vlmt_translator.lexicon import gender
 from vlmt_translator.lexicon.colours import with_colours
-from vlmt_translator.lexicon.embeddings import sense_vectors, shipped_table
 from vlmt_translator.lexicon.entries import Lexicon, load_lexicon
 from vlmt_translator.lexicon.hints import obeys, without_hints
-from vlmt_translator.lexicon.mentions import TOKEN
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
+from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser
+from vlmt_translator.tagger import TOKEN
+
+LEFT, RIGHT, FAR = (0, 0.1, 0.45, 1), (0.55, 0.1, 1, 1), (0.8, 0.1, 0.9, 0.3)
 
 
 def photo(word, german=None):
-    if german is None:
-        vector = label_vectors()[word]
-    else:
-        vector = sense_vectors([next(s for s in load_lexicon().words[word] if s.nouns["de"].singular == german)])[0]
-    return normalised(label_vectors()[PHOTO_CENTRE] + vector - shipped_table().mean(0))
+    name = german and next(s.name for s in load_lexicon().words[word] if s.nouns["de"].singular == german)
+    whole = embedding(word, name)
+    people = {"woman": [LEFT], "man": [LEFT], "people": [LEFT, RIGHT]}.get(word, ())
+    return Scene(regions(whole, *(("person", box, whole) for box in people)))
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +33,9 @@ def writer(backbone):
     return HintWriter(load_backbone(describe_backbone(backbone, "en", "de")).tokeniser, "de")
 
 
-def rewritten(writer, text, embedding=None, chosen=None, guess_gender=True):
+def rewritten(writer, text, scene=None, chosen=None, guess_gender=True):
     rewriter = Rewriter(
-        Chooser(load_lexicon(), "de" if writer else "", text, embedding, chosen or {}, guess_gender), writer
+        Chooser(load_lexicon(), "de" if writer else "", text, scene, chosen or {}, guess_gender), writer
     )
     return rewriter(text), rewriter
 
@@ -48,17 +50,51 @@ def test_the_photo_picks_the_sense_and_the_choice_is_told(writer):
         assert choice.confidence > 0.9 > choice.rivals[0].confidence
 
 
-@pytest.mark.parametrize("embedding", [None, photo("pizza")], ids=["no photo", "a photo of something else"])
-def test_where_nothing_decides_only_a_sure_entry_is_hinted(writer, embedding):
-    text, rewriter = rewritten(writer, "A crane and a wheelbarrow.", embedding)
-    assert text == "A crane and a | wheelbarrow = die Schubkarre |."
+@pytest.mark.parametrize("scene", [None, photo("pizza")], ids=["no photo", "a photo of something else"])
+def test_where_no_sense_is_clear_there_is_no_hint_and_a_flag(writer, scene):
+    text, rewriter = rewritten(writer, "A bat and a wheelbarrow.", scene)
+    assert text == "A bat and a | wheelbarrow = die Schubkarre |."
     assert [(choice.sense, choice.by) for choice in rewriter.choices] == [(None, "model")]
+    assert rewriter.flags == {"open_sense"}
 
 
-def test_the_text_wins_over_the_photo_and_the_user_over_both(writer):
-    panzer = photo("tank", "Panzer")
-    assert "= das Tanktop" in rewritten(writer, "A sleeveless tank.", panzer)[0]
-    assert "= das Aquarium" in rewritten(writer, "A sleeveless tank.", panzer, {"tank": "aquarium"})[0]
+def test_a_clear_photo_outweighs_one_word_of_the_text_and_the_user_wins_over_both(writer):
+    text, machine = "Birds fly over the crane.", photo("crane", "Kran")
+    assert "= der Kran |" in rewritten(writer, text, machine)[0]
+    assert "= der Kranich |" in rewritten(writer, text, machine, {"crane": "crane bird"})[0]
+
+
+def test_a_small_region_that_shows_the_sense_decides_it(writer):
+    scene = Scene(regions(embedding("kitchen"), ("bird", FAR, embedding("bat", "flying bat"))))
+    assert "= die Fledermaus" in rewritten(writer, "A bat is here.", scene)[0]
+
+
+def test_each_occurrence_of_a_word_is_decided_by_itself(writer):
+    text = "The bat hangs upside down in its cave at night. He hit the ball hard with his new bat."
+    rewriter = Rewriter(Chooser(load_lexicon(), "de", text, None, {}, True), writer)
+    sentences = text.split(". ")
+    hinted = [part(sentence) for part, sentence in zip(rewriter.parts(sentences), sentences, strict=True)]
+    assert "Fledermaus" in hinted[0] and "Schläger" in hinted[1]
+    assert [(each.occurrence, each.by) for each in rewriter.choices if each.word == "bat"] == [(1, "text"), (2, "text")]
+    chosen = rewritten(writer, "A crane beside a crane.", photo("crane", "Kran"), {"crane#2": "crane bird"})[0]
+    assert chosen == "A | crane = der Kran | beside a | crane = der Kranich |."
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("Store in a dry place.", "Geschäft"),
+        ("Combine with a matching lid.", "Mähdrescher"),
+        ("Ship To", "Schiff"),
+        ("Accept Cookies", "Keks"),
+        ("Table of Contents", "Tisch"),
+        ("water repellent", "Abwehrmittel"),
+        ("Read my post about this crane.", "Pfosten"),
+    ],
+)
+def test_no_hint_makes_a_right_sentence_wrong(writer, text, wrong):
+    for scene in (None, photo("crane", "Kranich")):
+        assert wrong not in rewritten(writer, text, scene)[0]
 
 
 def test_a_model_without_hints_gets_the_unambiguous_english_name():
@@ -89,11 +125,28 @@ def test_a_model_without_hints_gets_the_unambiguous_english_name():
         ("We met her dentist.", "woman", None),
         ("The dentist helps him.", "man", None),
         ("Peter is a dentist.", "woman", None),
+        ("Portrait by Rembrandt, a Dutch dentist.", "woman", None),
+        ("The dentist is smiling. Photo: Kwame Mensah.", "woman", None),
+        ("Gift of the dentist.", "woman", None),
+        ("The dentist was not at home.", "woman", None),
+        ("Ask your dentist before use.", "woman", None),
     ],
 )
 def test_gender_follows_the_text_and_else_a_photo_of_one_person(writer, text, shown, expected):
-    choices = rewritten(writer, text, photo(shown))[1].choices
-    assert next(choice.translation for choice in choices if choice.word.startswith("dentist")) == expected
+    rewriter = rewritten(writer, text, photo(shown))[1]
+    choice = next(choice for choice in rewriter.choices if choice.word.startswith("dentist"))
+    assert choice.translation == expected
+    assert ("gender_guessed" in rewriter.flags) == (choice.by == "photo")
+
+
+@pytest.mark.parametrize(("boxes", "guessed"), [([LEFT], True), ([LEFT, FAR], True), ([LEFT, RIGHT], False)])
+def test_the_regions_must_show_one_person_apart_from_bystanders(boxes, guessed):
+    woman = embedding("woman")
+    assert bool(Scene(regions(woman, *(("person", box, woman) for box in boxes))).person) == guessed
+
+
+def test_a_record_of_the_whole_photo_alone_still_tells_a_gender():
+    assert Scene(labelled(embedding("woman"))).person[0] == "woman"
 
 
 def test_the_guess_at_gender_can_be_turned_off(writer):
@@ -102,9 +155,8 @@ def test_the_guess_at_gender_can_be_turned_off(writer):
     )
 
 
-@pytest.mark.parametrize("word", ["dentist", "pitcher", "coach"])
-def test_without_the_guess_no_odds_are_told_for_a_gender(writer, word):
-    [choice] = rewritten(writer, f"The {word} is here.", photo("woman"), guess_gender=False)[1].choices
+def test_without_the_guess_no_odds_are_told_for_a_gender(writer):
+    [choice] = rewritten(writer, "The dentist is here.", photo("woman"), guess_gender=False)[1].choices
     assert {rival.confidence for rival in choice.rivals} == {0}
 
 
@@ -156,12 +208,9 @@ def test_a_users_word_that_the_model_cannot_write_gives_no_hint(writer):
 
 
 def test_a_mask_in_the_place_of_a_colour_takes_the_records_label():
-    record = labelled(photo("dog"), named={"dog", "woman", "orange"})
-    sentence = "A <mask> in a <mask> coat walks a <mask> dog past <mask> walls."
-    assert (
-        with_colours(sentence, record, load_lexicon())
-        == "A <mask> in an orange coat walks an orange dog past <mask> walls."
-    )
+    record = labelled(normalised(embedding("dog") + embedding("woman") + embedding("wearing orange")))
+    sentence = "A <mask> in a <mask> coat walks past <mask> walls."
+    assert with_colours(sentence, record, load_lexicon()) == "A <mask> in an orange coat walks past <mask> walls."
 
 
 def test_a_french_article_is_elided_before_a_hinted_word(writer):

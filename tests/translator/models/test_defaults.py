@@ -1,10 +1,11 @@
+import csv
+import re
 from importlib.resources import files
 
 import pytest
 
 from vlmt import Caption, Client, plans
-from vlmt_common.siglip import SPACE, records
-from vlmt_translator.lexicon import embeddings, entries
+from vlmt_common.owl import SPACE
 from vlmt_translator.models import catalog
 from vlmt_translator.models.folder import checked_weights, read_description
 
@@ -28,7 +29,7 @@ CASES = [
 
 
 def test_the_defaults_are_whole_free_of_terms_and_small(settings):
-    size = sum(path.stat().st_size for path in (entries.FILE, embeddings.FILE, records.FILE))
+    size = 0
     for language in ("de", "fr"):
         model = plans.translate_work(settings, to=language).model
         folder = catalog.STARTERS / f"default-en-{language}"
@@ -36,7 +37,7 @@ def test_the_defaults_are_whole_free_of_terms_and_small(settings):
         assert (model.name, model.notice, model.features.signature) == (folder.name, None, SPACE.signature)
         assert description.recipe.hints and (folder / "README.md").is_file()
         size += sum(checked_weights(folder, description, file).stat().st_size for file in description.weights)
-    assert size < 28e6
+    assert size < 25e6
 
 
 @pytest.mark.slow
@@ -45,6 +46,44 @@ def test_the_photo_picks_the_word_and_the_text_wins(to):
     found = Client().translate_many([Caption(source, photo) for source, photo, *_ in CASES], to=to)
     for (_, _, *expected), translation in zip(CASES, found, strict=True):
         assert expected[to == "fr"] in translation.text
+
+
+@pytest.mark.slow
+def test_a_bare_t5_gets_the_photos_sense_by_its_english_name():
+    seen, blind = Client().translate_many(
+        [Caption("I like this bike.", MOTORCYCLE), "I like this bike."], model="t5-small", to="de"
+    )
+    assert "Motorrad" in seen.text and "Motorrad" not in blind.text
+
+
+@pytest.mark.slow
+def test_the_photo_decides_the_gender_of_nobody_who_is_named_or_absent(shared):
+    def guessed(name):
+        rows = list(csv.DictReader((shared / "inputs/people" / name).open(encoding="utf-8")))
+        found = Client().translate_many(rows, shared / "multi30k/photos", to="de")
+        return [row["source"] for row, each in zip(rows, found, strict=True) if "gender_guessed" in each.flags]
+
+    assert not guessed("named.csv")
+    assert (found := guessed("unnamed.csv"))
+    assert not [
+        each for each in found if re.search("photographer|artist|painter|owner|coach|nurse|Weber|Schmidt", each)
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "photo", "right", "wrong"),
+    [
+        ("A seal plays with a rubber ball.", "senses/photos/n02077923.jpg", "Robbe", "Dichtung"),
+        ("Birds fly over the crane.", "senses/photos/n03126707.jpg", "Kran", "Kranich"),
+        ("Read my post about this crane.", "senses/photos/n02012849.jpg", "Kranich", "Pfosten"),
+        ("A girl wearing an orange shirt holds onto poles", "multi30k/photos/911795495.jpg", "Mädchen", "Angel"),
+        ("A bat on the grass.", None, "Gras", "Fledermäuse"),
+    ],
+)
+def test_the_photo_has_a_say_on_what_it_shows_and_on_nothing_else(shared, source, photo, right, wrong):
+    text = Client().translate(source, photo and shared / photo, to="de").text
+    assert right in text and wrong not in text
 
 
 @pytest.mark.slow

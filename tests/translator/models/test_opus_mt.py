@@ -5,21 +5,17 @@ import shutil
 
 import pytest
 
+from tests.siglip_world import embedding, regions
 from tests.translator.backbones import libraries
 from tests.translator.backbones.test_transformers_models import multilingual
 from tests.translator.models.hub import COMMIT, serving
 from vlmt import plans, services
-from vlmt_common import siglip
+from vlmt_common import owl
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import ModelRef, Row, SearchOptions, TranslateWork, Translation
-from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors, labelled
-from vlmt_common.siglip.vectors import normalised
 from vlmt_translator.backbones import load_backbone
 from vlmt_translator.inference.pivot import through_english
 from vlmt_translator.inference.translator import Candidate, Translator
-from vlmt_translator.lexicon.embeddings import sense_vectors
-from vlmt_translator.lexicon.entries import load_lexicon
-from vlmt_translator.lexicon.mentions import mentions
 from vlmt_translator.models.catalog import resolve
 
 OPUS = "Helsinki-NLP/opus-mt-"
@@ -78,8 +74,11 @@ def test_a_model_of_several_targets_is_found_and_told_which(hub, settings, name,
 
 
 def test_the_pairs_of_the_default_backbone_keep_their_choice(hub, settings, monkeypatch):
-    monkeypatch.setattr("vlmt_translator.models.catalog.describe_backbone", lambda *asked: asked)
-    assert resolve(settings, None, None, "ro") == ("google-t5/t5-small", "en", "ro")
+    monkeypatch.setattr(
+        "vlmt_translator.models.catalog.describe_backbone",
+        lambda name, _, to: ModelRef(name=name, backbone=name, target_language=to),
+    )
+    assert resolve(settings, None, None, "ro").backbone == "google-t5/t5-small"
     assert all(resolve(settings, None, "en", target).folder for target in ("de", "fr"))
     assert not hub.asked
 
@@ -102,7 +101,7 @@ def test_a_pair_goes_through_english_only_when_it_has_no_model(hub, settings, vl
 
 
 @pytest.mark.parametrize("source", ["en", "de"])
-@pytest.mark.parametrize("name", ["flying bat", "baseball bat"])
+@pytest.mark.parametrize("name", ["flying bat", "table tennis bat"])
 def test_the_photo_picks_the_sense_that_the_model_out_of_english_reads(hub, settings, monkeypatch, source, name):
     hub.publish("de-en"), hub.publish("en-es")
     read = []
@@ -115,12 +114,11 @@ def test_the_photo_picks_the_sense_that_the_model_out_of_english_reads(hub, sett
         ]
 
     monkeypatch.setattr(Translator, "translate", translate)
-    [sense] = [each for each, _ in next(iter(mentions("a bat", load_lexicon(())))).senses if each.name == name]
-    photo = labelled(normalised(label_vectors()[PHOTO_CENTRE] + sense_vectors([sense])[0]), 64, 48)
+    photo = regions(embedding("bat", name))
     work = plans.translate_work(settings, "es", source)
     text = "the bat is here" if source == "en" else "der Hund ist hier"
     [found] = services.translate(settings, work, [Row(source=text)], [photo])
-    assert work.model.features == siglip.SPACE
+    assert work.model.features == owl.SPACE
     assert read[0] == f"the {name} is here"
     assert "photo_ignored" not in found.flags
 

@@ -3,7 +3,8 @@ from importlib.resources import files
 
 import pytest
 
-from vlmt import Caption, Client, plans
+from tests.siglip_world import DETR
+from vlmt import Caption, Client
 from vlmt_translator.models import catalog
 from vlmt_translator.models.folder import checked_weights, read_description
 
@@ -17,7 +18,7 @@ def test_a_starter_is_small_whole_and_has_a_card_with_its_terms(name):
     description = read_description(folder)
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 10_000_000
     assert len([checked_weights(folder, description, each) for each in description.weights]) == 2
-    assert description.signature == plans.default_features().signature
+    assert description.signature == DETR.signature
     assert "non-commercial" in description.licence and "non-commercial" in (folder / "README.md").read_text()
 
 

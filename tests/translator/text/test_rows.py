@@ -13,8 +13,9 @@ from vlmt_translator.inference.translator import Candidate, Translator
 from vlmt_translator.models import catalog
 
 
-def load(name, language="de"):
-    return Translator.load(catalog.resolve(Settings.load(), str(name), "en", language), "cpu", "float32")
+def load(name, language="de", **changes):
+    ref = catalog.resolve(Settings.load(), str(name), "en", language)
+    return Translator.load(ref.model_copy(update=changes), "cpu", "float32")
 
 
 def translate(translator, texts, **options):
@@ -24,7 +25,7 @@ def translate(translator, texts, **options):
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    return load(tiny_t5(tmp_path_factory.mktemp("t5")))
+    return load(tiny_t5(tmp_path_factory.mktemp("t5")), features=None)
 
 
 @pytest.fixture(scope="module", params=["de", "fr"])

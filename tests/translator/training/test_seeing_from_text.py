@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vlmt import Caption, Client
-from vlmt_common import siglip
+from vlmt_common import owl, siglip
 from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors
 from vlmt_common.siglip.vectors import normalised
@@ -47,14 +47,25 @@ def test_a_hint_is_read_off_the_target(backbone, language, source, target, hints
 def test_a_stand_in_lies_among_the_photos_and_is_embedded_once(embedded, tmp_path):
     sources = ["A woman in a red coat.", "Terms and conditions"]
     for _ in range(2):
-        records = stand_ins.stand_ins(sources * 2, 10, [], tmp_path)
+        records = stand_ins.stand_ins(sources * 2, 10, [], siglip.SPACE, tmp_path)
     assert sorted(embedded) == sources
     record = records[sources[0]]
     assert [CLASSES[each] for each in record.classes] == ["coat", "woman"]
     assert COLOURS[record.attributes[1]] == "red"
     assert np.linalg.norm(record.features[0] - label_vectors()[PHOTO_CENTRE]) < 0.35
     real = normalised(np.ones((60, siglip.WIDTH)))
-    assert np.linalg.norm(stand_ins.stand_ins(sources, 1, real, tmp_path)[sources[0]].features[0] - real[0]) < 0.35
+    assert (
+        np.linalg.norm(stand_ins.stand_ins(sources, 1, real, siglip.SPACE, tmp_path)[sources[0]].features[0] - real[0])
+        < 0.35
+    )
+
+
+def test_a_stand_in_has_a_region_for_each_thing_that_its_sentence_names(embedded, tmp_path):
+    [record] = stand_ins.stand_ins(
+        ["A woman in a red coat feeds two guinea pigs."], 1, [], owl.SPACE, tmp_path
+    ).values()
+    assert [owl.CLASSES[each] for each in record.classes[1:4]] == ["woman", "coat", "guinea pig"]
+    assert owl.ATTRIBUTES[record.attributes[2]] == "red" and len(record) > 4
 
 
 @pytest.mark.parametrize(

@@ -69,8 +69,9 @@ def _translate_rows(
         _translation(refusal or next(outcomes), photo, bool(row.photo or photo is not None) and is_blind)
         for row, photo, refusal in zip(rows, photos, refusals, strict=True)
     ]
-    for index, rewriter in zip(wanted, rewriters, strict=False):
-        translations[index] = with_senses(translations[index], rewriter, options.explain)
+    for index, rewriter in zip(wanted, rewriters, strict=True):
+        if rewriter:
+            translations[index] = with_senses(translations[index], rewriter, options.explain)
     return translations
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from vlmt_common.languages import language_code
 from vlmt_common.messages import SearchOptions, Translation
 from vlmt_common.siglip import is_siglip
-from vlmt_common.siglip.records import embedding_of
 from vlmt_common.store.record import Record
 from vlmt_translator.lexicon.entries import load_lexicon, spelling
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
+from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser
 
 if TYPE_CHECKING:
@@ -33,17 +33,20 @@ def hint_writer(translator: Translator) -> HintWriter | None:
 
 def rewriters_for(
     translator: Translator, options: SearchOptions, texts: Sequence[str], photos: Sequence[Record | None]
-) -> list[Rewriter]:
-    """One for each text, or none for a model that does not use the lexicon."""
+) -> list[Rewriter | None]:
+    """One for each text in which the lexicon has a say."""
     writer, sees = hint_writer(translator), picks_senses(translator)
-    if not (writer or sees):
-        return []
-    lexicon, language = load_lexicon(options.lexicon), writer.language if writer else ""
     chosen = {spelling(word): name.strip().lower() for word, name in options.senses.items()}
-    return [
-        Rewriter(Chooser(lexicon, language, text, embedding_of(photo), chosen, options.guess_gender), writer, photo)
-        for text, photo in zip(texts, photos if sees else [None] * len(texts), strict=True)
-    ]
+
+    def rewriter(text: str, photo: Record | None) -> Rewriter | None:
+        if not (writer or (sees and (photo or chosen or options.explain))):
+            return None
+        language, scene = writer.language if writer else "", Scene(photo) if photo and sees else None
+        return Rewriter(
+            Chooser(load_lexicon(options.lexicon), language, text, scene, chosen, options.guess_gender), writer
+        )
+
+    return list(map(rewriter, texts, photos))
 
 
 def with_senses(translation: Translation, rewriter: Rewriter, explain: bool) -> Translation:
@@ -51,7 +54,7 @@ def with_senses(translation: Translation, rewriter: Rewriter, explain: bool) -> 
         update={
             "text": rewriter.respelled(translation.text),
             "alternatives": tuple(map(rewriter.respelled, translation.alternatives)),
-            "flags": (*translation.flags, "open_sense") if rewriter.has_open_sense else translation.flags,
+            "flags": (*translation.flags, *sorted(rewriter.flags)),
             "choices": rewriter.choices if explain else None,
         }
     )

@@ -1,5 +1,5 @@
 """How the photo reaches the words (see docs/lexicon.md).
 
-``entries`` lists each noun's senses, ``mentions`` finds the nouns of a sentence, ``senses`` and ``gender`` choose among
-their senses by the text and the photo, and ``hints`` writes the choice into the source for the model to inflect.
+``entries`` lists each noun's senses, ``mentions`` finds the nouns of a sentence, ``score`` rates their senses by the
+text and the photo's ``scene``, ``senses`` and ``gender`` choose, and ``rewriting`` puts the choice into the source.
 """

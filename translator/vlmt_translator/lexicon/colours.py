@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from vlmt_common.siglip.labels import CLASSES, COLOURS, PEOPLE
+from vlmt_common.siglip.records import embedding_of, labelled
 from vlmt_common.store.record import Record
 from vlmt_translator.backbones.backbone import MASK
-from vlmt_translator.lexicon.english import is_verb
-from vlmt_translator.lexicon.entries import Lexicon, spelling
+from vlmt_translator.lexicon.entries import Lexicon
+from vlmt_translator.lexicon.mentions import mentions
 from vlmt_translator.text.kept import HIDDEN_WORD
 
 _BEFORE_A_WORD = re.compile(rf"(?:\b(?P<article>[Aa])n? )?(?:{MASK}|{HIDDEN_WORD})(?= (?P<word>[\w-]+))")
@@ -16,15 +17,18 @@ _BEFORE_A_WORD = re.compile(rf"(?:\b(?P<article>[Aa])n? )?(?:{MASK}|{HIDDEN_WORD
 
 def with_colours(sentence: str, record: Record, lexicon: Lexicon) -> str:
     """Before a garment it is the colour that the people wear, and before the photo's main thing, that thing's."""
-    if record.classes is None or record.attributes is None:
+    if not _BEFORE_A_WORD.search(sentence):
         return sentence
+    record = labelled(embedding_of(record))
+    assert record.classes is not None and record.attributes is not None
     colours = {CLASSES[label]: COLOURS[colour] for label, colour in zip(record.classes, record.attributes, strict=True)}
     worn = next((colour for label, colour in colours.items() if label in PEOPLE), None)
+    nouns = [each for each in mentions(sentence, lexicon, {HIDDEN_WORD: MASK}) if each.role != "verb"]
 
     def filled(match: re.Match[str]) -> str:
-        senses = [sense for sense, _ in lexicon.look_up(spelling(match["word"]))]
+        senses = [sense for each in nouns if each.start == match.start("word") for sense, _ in each.senses]
         colour = next((colours[each.word] for each in senses if each.word in colours.keys() - PEOPLE.keys()), None)
-        if any(each.kind == "clothing" for each in senses) and not is_verb(match["word"]):
+        if any(each.kind == "clothing" for each in senses):
             colour = worn or colour
         if colour is None:
             return match[0]

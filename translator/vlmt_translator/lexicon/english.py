@@ -1,4 +1,4 @@
-"""The little English grammar that finding nouns needs: plurals, and the closed classes of words."""
+"""A little English grammar: plurals, and the closed classes of words."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ _PLURAL_RULES = (
 )
 _NOT_SINGULARS = _words("new good mean odd short tight brief flat sweat slack")
 
-ONE = _words("a an one this that each every another")
-DETERMINERS = ONE | _words(
+DETERMINERS = _words(
+    "a an one this that each every another "
     "the these those my your his her its our their some any no two three four five six several many both all"
 )
 SUBJECTS = _words("i we you they he she it who someone somebody everyone nobody people")
@@ -44,27 +44,12 @@ PREPOSITIONS = _words(
     "between beyond by down during for from in inside into like near next of off on onto opposite out outside over "
     "past per through to toward towards under underneath until up upon versus via with within without"
 )
-IN_SET_PHRASES = _words("in on at by")
-BEFORE_ADJECTIVES = _words("is are was were be very too so extra feels looks stays")
 _CONJUNCTIONS = _words("and or but so if because while whilst when where which whose whom than then though although")
 _AFTER_NOUNS = _words(
     "again ahead alone already also always apart away back close closed early enough ever far fast full here high "
     "indoors just last nearby now often once only open outdoors quite ready right still there today together "
     "tomorrow tonight too twice upside upstairs downstairs very well yesterday yet asleep available suitable ideal "
     "perfect free dry clean"
-)
-# Verbs that follow a noun more often than they make a compound with it. The lexicon has many of them as nouns too.
-_VERBS = _words(
-    "appear arrive ask be bite break bring build buy call carry catch chase climb come contain cost crawl cross cut "
-    "dance deliver dig dive drink drive drop eat enjoy face fall feature feed feel fight find fit float fly gather "
-    "get give glide go grab graze grow hang have help hide hit hold hunt include jump keep kick land laugh lay lean "
-    "leap leave lie lift live look make meet move need offer perch perform play pose prepare provide pull push put "
-    "reach read relax remain rest ride rise run say see seem sell serve shine show sing sit sleep smell smile sound "
-    "speak stand stare stay stop swim take talk taste teach tell throw touch try turn use wait walk want watch "
-    "wave wear weigh win work write is are was were has had am been isn't aren't wasn't goes ate bit broke broken "
-    "brought built bought came caught drank drove fell felt flew found gave got grew held hid hung kept left lost "
-    "made met ran rode rose said sang sat saw seen shown slept sold spoke stood swam taken taught threw told took "
-    "went won wore worn wrote"
 )
 _NEVER_NOUNS = DETERMINERS | SUBJECTS | OBJECTS | AUXILIARIES | PREPOSITIONS | _CONJUNCTIONS | _AFTER_NOUNS
 
@@ -92,12 +77,6 @@ def plural(noun: str) -> str:
 def has_plural(term: str) -> bool:
     """False where the plural's ending would make another word of it, as of "new" or "it"."""
     return term.lower() not in _NOT_SINGULARS and not is_function_word(plural(term.lower()))
-
-
-def is_verb(word: str) -> bool:
-    """Whether it is a form of a common verb, or ends as only verbs and adverbs do."""
-    stems = {word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)}
-    return bool(stems & _VERBS) or bool(re.match(r"[^aeiouy]*[aeiouy].*(?:[^e]ed|ing|ly)$", word))
 
 
 def is_function_word(word: str) -> bool:

@@ -13,6 +13,7 @@ from vlmt_translator.lexicon.english import plural
 
 FILE = Path(__file__).with_name("lexicon.tsv")
 _CLIPPED = re.compile(r"(\w+)s|(\w+) (?:bag|pants|shirt|dress|jacket|shoes?|boots?|hat)")
+_MOSTLY = 60  # per cent of a word's uses
 _SHORTEST_HEAD = 4  # letters of a compound's last part
 
 
@@ -38,8 +39,9 @@ class Lexicon:
         self._singulars = {plural(word): word for word in self.words}
         self._clipped: dict[str, list[Sense]] = {}
         for word, group in self.words.items():
-            if group[0].sure and (short := _CLIPPED.fullmatch(word)):
-                self._clipped.setdefault(short[1] or short[2], []).append(group[0])
+            usual = (sense for sense in group if sense.sure or (sense.share or 0) > _MOSTLY)
+            if short := _CLIPPED.fullmatch(word):
+                self._clipped.setdefault(short[1] or short[2], []).extend(usual)
         self.longest = max((word.count(" ") + 1 for word in self.words), default=0)
 
     def look_up(self, words: str) -> list[tuple[Sense, bool]]:
@@ -94,4 +96,5 @@ def load_lexicon(added: Sequence[Sense] = ()) -> Lexicon:
 
 
 def sense_names(word: str, added: Sequence[Sense] = ()) -> list[str]:
-    return [sense.name for sense, _ in load_lexicon(added).look_up(spelling(word))]
+    """``word`` may name one occurrence, as "crane#2" does."""
+    return [sense.name for sense, _ in load_lexicon(added).look_up(spelling(re.sub(r"#[1-9]\d*$", "", word)))]

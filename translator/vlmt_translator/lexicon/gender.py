@@ -1,39 +1,25 @@
-"""The gender of a person whom English names without one: from the text, or else as a guess from appearance."""
+"""What a text says of the gender of a person whom English names without one, and whether a photo may say it."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Literal
 
-import numpy as np
-
-from vlmt_common.siglip.labels import SEVERAL
-from vlmt_common.siglip.records import LOGIT_SCALE, cosines, shows_people, softmax
-from vlmt_common.siglip.vectors import Vectors
+from vlmt_translator import tagger
 from vlmt_translator.lexicon import english
-from vlmt_translator.lexicon.mentions import TOKEN, Mention
+from vlmt_translator.lexicon.mentions import Mention
+from vlmt_translator.lexicon.scene import Person
+from vlmt_translator.tagger import TOKEN, Reading
 
-Person = Literal["woman", "man"]
-
-_SEVERAL_MARGIN = 0.015  # of the cosine, by which those must beat every prompt of one person
-_SURE = 0.55
+PICTURED = 0.7  # the probability that the tagger must give it. recipes/tagger/train.py shows what others would take.
+_BEFORE_OTHER_NAMES = english.DETERMINERS | english.PREPOSITIONS - {"by", "with", "of"}
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|<(?!mask>)[^<>]*>")
 _IS = frozenset({"is", "was", "'s", "as", "became", "becomes", "remains"})
 _TITLES = frozenset({"female", "male", "woman", "lady", "pregnant"})
 _PRONOUNS = frozenset({"she", "he", "his", "hers", "herself", "himself"})
 _GENDERED = english.FEMININE | english.MASCULINE
 _NOUNS = _GENDERED - _PRONOUNS - {"her", "him"}
-
-
-def in_photo(embedding: Vectors) -> tuple[Person, float] | None:
-    """Who the photo shows and how surely, if it clearly shows one person."""
-    woman, man = cosines(embedding, ("woman", "girl")).max(), cosines(embedding, ("man", "boy")).max()
-    if not shows_people(embedding) or cosines(embedding, SEVERAL).max() - max(woman, man) > _SEVERAL_MARGIN:
-        return None
-    feminine = float(softmax(LOGIT_SCALE * np.array([woman, man]))[0])
-    if max(feminine, 1 - feminine) < _SURE:
-        return None
-    return ("woman", feminine) if feminine > 0.5 else ("man", 1 - feminine)
 
 
 def in_text(sentence: str, mention: Mention, people: int, text: str) -> Person | None:
@@ -63,26 +49,32 @@ def _pronouns_if_alone(text: str) -> frozenset[str] | None:
     return None if _nouns(words) or english.OTHER_PEOPLE & set(words) else frozenset(_pronouns(words))
 
 
+def is_pictured(mention: Mention, people: int, text: str) -> bool:
+    """Whether the sentence describes the person in its photo, and the text leaves that person's gender open."""
+    from vlmt_translator.tagger.heads import pictured
+
+    return people == 1 and _leaves_open(text) and pictured(mention.reading.words, mention.tokens[-1]) >= PICTURED
+
+
 @lru_cache(maxsize=8)
-def leaves_open(text: str, people: int) -> bool:
-    """Whether the text names one person and gives no sign of anyone's gender, such as a pronoun or a name."""
-    tokens = TOKEN.findall(text)
-    words = [token.lower() for token in tokens]
-    if people != 1 or _GENDERED & set(words):
+def _leaves_open(text: str) -> bool:
+    """Whether it gives no sign of anyone's gender: no such word, and no name, wherever it stands."""
+    if _GENDERED & {word.lower() for word in TOKEN.findall(text)}:
         return False
-    is_title = all(token[0].isupper() for token in tokens if len(token) > 3)
-    return not any(
-        token.istitle() and word != "i" and not english.is_function_word(word) and _is_name(tokens, place, is_title)
-        for place, (token, word) in enumerate(zip(tokens, words, strict=True))
+    sentences = [words for each in _SENTENCE_END.split(text) if (words := tagger.words_of(each))]
+    return not any(map(_has_name, tagger.read(sentences)))
+
+
+def _has_name(reading: Reading) -> bool:
+    """An unfamiliar name is not always known for a person's, so any counts that does not stand like a place or brand."""
+    before = [
+        "",
+        *(word.lower() if tag != "name" else "the" for word, tag in zip(reading.words, reading.tags, strict=True)),
+    ]
+    return any(
+        tag == "person" or (tag == "name" and word not in _BEFORE_OTHER_NAMES)
+        for word, tag in zip(before, reading.tags, strict=False)
     )
-
-
-def _is_name(tokens: Sequence[str], place: int, is_title: bool) -> bool:
-    """Of a person, as far as its place tells: "Maria is a pilot" and "our pilot, Maria", not "a pilot in Paris"."""
-    before = tokens[place - 1].lower() if place else "."
-    if before in ".!?":
-        return place + 1 < len(tokens) and tokens[place + 1] in {*_IS, ",", "works"}
-    return not is_title and not tokens[place - 1].istitle() and before not in english.PREPOSITIONS | english.DETERMINERS
 
 
 def _phrase_length(before: Sequence[str]) -> int:

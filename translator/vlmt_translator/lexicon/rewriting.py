@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from vlmt_common.messages import Flag
 from vlmt_common.senses import Choice, Noun
-from vlmt_common.store.record import Record
 from vlmt_translator.backbones.backbone import Tokeniser
 from vlmt_translator.lexicon import english, hints
 from vlmt_translator.lexicon.colours import with_colours
 from vlmt_translator.lexicon.entries import Lexicon, spelling
-from vlmt_translator.lexicon.mentions import Mention
+from vlmt_translator.lexicon.mentions import Mention, matches
 from vlmt_translator.lexicon.senses import Chooser, Decision
 
 _ARTICLE = re.compile(r"\b([Aa])n? $")
@@ -55,26 +56,40 @@ class Rewriter:
 
     chooser: Chooser
     writer: HintWriter | None  # None for a model that takes no hints
-    photo: Record | None = None
-    _decisions: dict[tuple[str, str | None], Decision] = field(default_factory=dict)
+    _earlier: Counter[str] = field(default_factory=Counter)  # each word's occurrences before the part that it rewrites
+    _decisions: dict[tuple[str, int], Decision] = field(default_factory=dict)  # its parts share these two
     _respelled: dict[str, str] = field(default_factory=dict)
 
-    def __call__(self, sentence: str) -> str:
+    def __call__(self, sentence: str, spellings: Mapping[str, str] | None = None) -> str:
         write: Callable[[str, Decision], tuple[int, int, str] | None] = self._hinted if self.writer else self._reworded
-        sentence = with_colours(sentence, self.photo, self.chooser.lexicon) if self.photo else sentence
-        decisions = list(self.chooser.decisions(sentence))
+        scene = self.chooser.scene
+        sentence = with_colours(sentence, scene.record, self.chooser.lexicon) if scene else sentence
+        decisions = list(self.chooser.decisions(sentence, spellings, self._earlier))
         for each in decisions:
-            self._decisions.setdefault((spelling(each.mention.text), each.sense.name if each.sense else None), each)
+            self._decisions.setdefault((spelling(each.mention.text), each.occurrence), each)
         return hints.replaced(sentence, filter(None, (write(sentence, each) for each in decisions)))
+
+    def parts(self, sentences: Sequence[str]) -> Iterator[Rewriter]:
+        """One for each of the sentences that its text consists of."""
+        earlier = self._earlier
+        for number, sentence in enumerate(sentences, 1):
+            yield replace(self, _earlier=earlier)
+            if number < len(sentences):
+                earlier = earlier + Counter(spelling(each.text) for each in matches(sentence, self.chooser.lexicon))
 
     @property
     def choices(self) -> tuple[Choice, ...]:
-        """For each word that has several senses."""
+        """For each occurrence of a word that has several senses."""
         return tuple(self.chooser.told(each) for each in self._decisions.values() if len(each.mention.senses) > 1)
 
     @property
-    def has_open_sense(self) -> bool:
-        return any(each.is_open for each in self._decisions.values())
+    def flags(self) -> set[Flag]:
+        """A model that takes no hints has words of its own for a sense, and may well choose the right one."""
+        found: dict[Flag, bool] = {
+            "open_sense": bool(self.writer) and any(each.is_open for each in self._decisions.values()),
+            "gender_guessed": any(each.is_guess for each in self._decisions.values()),
+        }
+        return {flag for flag, applies in found.items() if applies}
 
     def respelled(self, translation: str) -> str:
         """With the letters put back that the model could not copy from a hint, as in "maïs"."""
@@ -103,7 +118,7 @@ class Rewriter:
         return mention.start, mention.end, writer.hint(mention.text, noun, decision.is_plural)
 
     def _reworded(self, sentence: str, decision: Decision) -> tuple[int, int, str] | None:
-        """The model reads the text's own signs as well as we do, so only the photo's and the user's choices go in."""
+        """The model reads the text as well as we do, so only the photo's and the user's choices go in."""
         mention, sense = decision.mention, decision.sense
         if not sense or decision.by not in ("photo", "user") or sense.name.lower() in sentence.lower():
             return None

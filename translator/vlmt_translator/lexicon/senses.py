@@ -1,28 +1,28 @@
-"""Choosing the sense of each noun of one text: the user first, then the text, then the photo, then a sure entry."""
+"""Choosing the sense of each noun of one text: the user's, or else the one whose score is clearly the best."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
 from vlmt_common.senses import Choice, Rival, Sense
-from vlmt_common.siglip.records import LOGIT_SCALE, PHOTO_CENTRE, label_vectors, softmax
-from vlmt_common.siglip.vectors import Vectors
-from vlmt_translator.lexicon import english, gender
-from vlmt_translator.lexicon.embeddings import sense_vectors, shipped_table
+from vlmt_common.siglip.vectors import Vectors, softmax
+from vlmt_translator.lexicon import english, gender, score
 from vlmt_translator.lexicon.entries import Lexicon, is_one_person, spelling
 from vlmt_translator.lexicon.hints import form
-from vlmt_translator.lexicon.mentions import TOKEN, Mention, mentions
+from vlmt_translator.lexicon.mentions import Mention, matches, mentions
+from vlmt_translator.lexicon.scene import Scene
 
-# Set on Multi30k's validation captions, by benchmarks/sense_thresholds.py.
-SEEN = 1.5  # standard deviations by which a sense's cosine must stand above those of all senses
-DECIDED = 0.6  # the probability that it must have among its rivals
-_ABSTRACT_PRIOR = -4.0  # a vague name is somewhat like every photo
-_SURE_PRIOR = 3.0  # added to a sure sense's logit: 20 to 1
+CLEAR = 0.85  # the probability that a sense must have. benchmarks/quality/calibration.py shows what others would give.
+_CLEAR_IN_TITLE = 0.5  # a model has no sentence to go by there, and does worse than our best guess
+_LIKELY = 0.7  # a word's usual sense that is this likely needs no flag, as it is what the model will write
+_ABSTRACT_IN_TITLE = -4.0
 
 By = Literal["photo", "text", "lexicon", "user", "model"]
 
@@ -30,12 +30,17 @@ By = Literal["photo", "text", "lexicon", "user", "model"]
 @dataclass(frozen=True)
 class Decision:
     mention: Mention
-    sense: Sense | None
-    is_plural: bool
-    by: By
-    confidence: float | None
-    odds: Sequence[tuple[Sense, float]] = ()  # each sense's probability, by the photo
-    is_open: bool = False  # the photo shows something of the kind, but not which
+    occurrence: int
+    sense: Sense | None = None
+    by: By = "model"
+    confidence: float | None = None
+    odds: Sequence[float] = ()  # each sense's probability
+    is_open: bool = False  # no sense was clear
+    is_guess: bool = False  # the gender is from the photo
+
+    @property
+    def is_plural(self) -> bool:
+        return any(many for each, many in self.mention.senses if each is self.sense)
 
 
 @dataclass
@@ -45,30 +50,38 @@ class Chooser:
     lexicon: Lexicon
     language: str
     text: str
-    embedding: Vectors | None
-    chosen: Mapping[str, str]  # a sense's name by word, from the user
+    scene: Scene | None
+    chosen: Mapping[str, str]  # a sense's name by word, or by "word#2" for its second occurrence, from the user
     guess_gender: bool
 
-    def decisions(self, sentence: str) -> Iterator[Decision]:
-        for mention in mentions(sentence, self.lexicon):
-            if mention.role == "noun" or (mention.role == "part" and len(mention.senses) == 1):
-                yield self._decide(sentence, mention)
+    def decisions(
+        self, sentence: str, spellings: Mapping[str, str] | None = None, earlier: Mapping[str, int] | None = None
+    ) -> Iterator[Decision]:
+        """``earlier`` counts each word's occurrences in the text before this sentence."""
+        counts = Counter(earlier)
+        for mention in mentions(sentence, self.lexicon, spellings):
+            counts[word := spelling(mention.text)] += 1
+            undecided = Decision(mention, counts[word])
+            if named := self._named(undecided):
+                yield replace(undecided, sense=named, by="user", confidence=1.0)
+            elif mention.role == "noun" or (mention.role == "part" and len(mention.senses) == 1):
+                found = self._scored(undecided)
+                yield self._gendered(found, found.sense, sentence) if found.sense and found.sense.is_person else found
 
     def translation(self, sense: Sense, is_plural: bool = False) -> str:
         noun = sense.nouns.get(self.language)
         return form(noun, is_plural) if noun else english.plural(sense.name) if is_plural else sense.name
 
     def told(self, decision: Decision) -> Choice:
-        sense, odds = decision.sense, dict.fromkeys((each.name for each, _ in decision.mention.senses), 0.0)
-        if self.guess_gender or not {"man", "woman"} <= {each.kind for each, _ in decision.mention.senses}:
-            odds |= {each.name: probability for each, probability in decision.odds}
+        sense, senses = decision.sense, decision.mention.senses
         rivals = [
-            Rival(sense=each.name, translation=self.translation(each, is_plural), confidence=round(odds[each.name], 3))
-            for each, is_plural in decision.mention.senses
+            Rival(sense=each.name, translation=self.translation(each, is_plural), confidence=round(probability, 3))
+            for (each, is_plural), probability in zip(senses, decision.odds or [0.0] * len(senses), strict=True)
             if each is not sense
         ]
         return Choice(
             word=decision.mention.text,
+            occurrence=decision.occurrence,
             sense=sense.name if sense else None,
             translation=self.translation(sense, decision.is_plural) if sense else None,
             by=decision.by,
@@ -76,97 +89,65 @@ class Chooser:
             rivals=tuple(sorted(rivals, key=lambda rival: -rival.confidence)),
         )
 
-    def _decide(self, sentence: str, mention: Mention) -> Decision:
-        senses = [sense for sense, _ in mention.senses]
+    def _named(self, decision: Decision) -> Sense | None:
+        """A choice for one occurrence holds even where the tagger sees no noun."""
+        mention, senses = decision.mention, [sense for sense, _ in decision.mention.senses]
+        word = spelling(mention.text)
+        keys = [f"{word}#{decision.occurrence}", *((word, spelling(senses[0].word)) if mention.role == "noun" else ())]
+        wanted = next(filter(None, map(self.chosen.get, keys)), None)
+        return next((sense for sense in senses if sense.name.lower() == wanted), None)
 
-        def decision(sense: Sense | None, by: By, confidence: float | None) -> Decision:
-            is_plural = any(many for each, many in mention.senses if each is sense)
-            return Decision(
-                mention, sense, is_plural, by if sense else "model", confidence, odds, is_open and not sense
-            )
+    def _scored(self, undecided: Decision) -> Decision:
+        mention, senses = undecided.mention, [sense for sense, _ in undecided.mention.senses]
+        if is_one_person(senses) or len(set(map(self._meaning, senses))) == 1:
+            is_sure = len(senses) > 1 or senses[0].sure or mention.in_title
+            return replace(undecided, sense=senses[0], by="lexicon") if is_sure else undecided
+        share, sentence, word, photo = (score.evidence(mention, self.scene) * score.WEIGHTS).T
+        if mention.in_title:
+            share = share + _ABSTRACT_IN_TITLE * np.array([sense.kind == "abstract" for sense in senses])
+        odds = softmax(np.stack([*accumulate([share, sentence + word, photo])]))
+        totals, least = self._totals(odds, senses), _CLEAR_IN_TITLE if mention.in_title else CLEAR
+        best = max(range(len(senses)), key=lambda n: (totals[-1, n], odds[-1, n]))
+        is_clear, undecided = totals[:, best] >= least, replace(undecided, odds=odds[-1].tolist())
+        # A soap bubble is a bubble too, so the model may say either. Only a title has to name its product exactly.
+        usual = {each.word: each for each in sorted(senses, key=lambda sense: sense.share or 0)}
+        general = [
+            usual[each.word] if self.language in each.covered and not mention.in_title else each for each in senses
+        ]
+        if not is_clear[-1] or general[best] is not senses[best]:
+            totals = self._totals(odds[-1], general)
+            is_usual = general[totals.argmax()] in usual.values()
+            return replace(undecided, is_open=bool(totals.max() < (min(least, _LIKELY) if is_usual else least)))
+        # It is by the first source from which on it was clear.
+        by: By = "lexicon" if is_clear.all() else "text" if is_clear[1] else "photo"
+        return replace(undecided, sense=senses[best], by=by, confidence=float(totals[-1, best]))
 
-        odds, is_open = list[tuple[Sense, float]](), False
-        wanted = self.chosen.get(spelling(mention.text)) or self.chosen.get(spelling(senses[0].word))
-        if named := next((sense for sense in senses if sense.name.lower() == wanted), None):
-            return decision(named, "user", 1.0)
-        found: tuple[Sense | None, By, float | None] = (
-            senses[0] if senses[0].sure or mention.in_title else None,
-            "lexicon",
-            None,
-        )
-        if is_one_person(senses):
-            found = (senses[0], "lexicon", None)
-        elif len(senses) > 1:
-            odds, is_seen = self._odds(senses, mention.in_title)
-            found, is_open = self._among(senses, sentence, mention, odds, is_seen), is_seen
-        if found[0] and found[0].is_person:
-            is_open = False
-            found = self._gendered(found[0], sentence, mention)
-            if len(senses) == 2 and found[2] is not None:
-                odds = [(sense, found[2] if sense is found[0] else 1 - found[2]) for sense in senses]
-        return decision(*found)
-
-    def _among(
-        self, senses: Sequence[Sense], sentence: str, mention: Mention, odds: Sequence[tuple[Sense, float]], seen: bool
-    ) -> tuple[Sense | None, By, float | None]:
-        words = {word.lower() for word in TOKEN.findall(f"{sentence[: mention.start]} {sentence[mention.end :]}")}
-        cued = [each for each in senses if any(cue in words or english.plural(cue) in words for cue in each.cues)]
-        if len({self._meaning(sense) for sense in cued}) == 1:
-            return cued[0], "text", 1.0
-        rivals = [(sense, probability) for sense, probability in odds if not cued or sense in cued]
-        if seen and (total := sum(probability for _, probability in rivals)):
-            best = max(rivals, key=lambda each: each[1])[0]
-            confidence = sum(each for sense, each in rivals if self._meaning(sense) == self._meaning(best)) / total
-            if confidence >= DECIDED:
-                return best, "photo", confidence
-        products = [sense for sense in senses if sense.kind != "abstract"]
-        possible = products if mention.in_title and mention.start and products else senses
-        if len({self._meaning(sense) for sense in possible}) == 1:
-            return possible[0], "lexicon", None
-        return next((sense for sense in cued or senses if sense.sure), None), "lexicon", None
+    def _totals(self, odds: Vectors, senses: Sequence[Sense]) -> Vectors:
+        """For each sense, the probability of its meaning."""
+        meanings = np.array([self._meaning(sense) for sense in senses])
+        return odds @ (meanings[:, None] == meanings)
 
     def _meaning(self, sense: Sense) -> str:
         """Senses with one translation are no rivals, and a person's gender is a question of its own."""
         return sense.name.removeprefix("fe") if sense.is_person else self.translation(sense)
 
-    def _odds(self, senses: Sequence[Sense], in_title: bool) -> tuple[list[tuple[Sense, float]], bool]:
-        """Each sense's probability, and whether the photo shows the top one. A title's photo shows its product."""
-        if self.embedding is None:
-            return [], False
-        cosines = sense_vectors(senses) @ self._centred
-        is_abstract, is_sure = np.array([(sense.kind == "abstract", sense.sure) for sense in senses]).T
-        logits = LOGIT_SCALE * cosines + _SURE_PRIOR * is_sure + _ABSTRACT_PRIOR * is_abstract
-        mean, spread = self._background
-        best = logits.argmax()
-        is_seen = not is_abstract[best] and (in_title or cosines[best] >= mean + SEEN * spread)
-        return list(zip(senses, softmax(logits).tolist(), strict=True)), bool(is_seen)
-
-    def _gendered(self, sense: Sense, sentence: str, mention: Mention) -> tuple[Sense | None, By, float | None]:
-        forms = {
-            each.kind: (each, many) for each, many in mention.senses if self._meaning(each) == self._meaning(sense)
-        }
+    def _gendered(self, decision: Decision, sense: Sense, sentence: str) -> Decision:
+        mention = decision.mention
+        forms = {each.kind: each for each, _ in mention.senses if self._meaning(each) == self._meaning(sense)}
         if forms.keys() != {"man", "woman"}:
-            return sense, "lexicon", None
+            return decision
         if stated := gender.in_text(sentence, mention, self._people, self.text):
-            return forms[stated][0], "text", 1.0
-        is_one = not forms["man"][1]
-        if self.guess_gender and is_one and self.embedding is not None and gender.leaves_open(self.text, self._people):
-            seen = gender.in_photo(self.embedding)
-            return (forms[seen[0]][0], "photo", seen[1]) if seen else (None, "model", None)
-        return None, "model", None
-
-    @cached_property
-    def _centred(self) -> Vectors:
-        """Less what all photos share, which vague senses are close to."""
-        return np.asarray(self.embedding) - label_vectors()[PHOTO_CENTRE]
-
-    @cached_property
-    def _background(self) -> tuple[float, float]:
-        cosines = shipped_table() @ self._centred
-        return float(cosines.mean()), float(cosines.std())
+            return replace(decision, sense=forms[stated], by="text", confidence=1.0)
+        may_guess = self.guess_gender and not decision.is_plural and self.scene and self.scene.person
+        if may_guess and gender.is_pictured(mention, self._people, self.text):
+            (seen, confidence), odds = may_guess, decision.odds
+            if len(mention.senses) == 2:
+                odds = [confidence if each.kind == seen else 1 - confidence for each, _ in mention.senses]
+            return replace(decision, sense=forms[seen], by="photo", confidence=confidence, odds=odds, is_guess=True)
+        return Decision(mention, decision.occurrence)
 
     @cached_property
     def _people(self) -> int:
         """How many different nouns of the text can only mean people."""
-        found = (each for each in mentions(self.text, self.lexicon) if each.role == "noun")
-        return max(len({spelling(each.text) for each in found if all(s.is_person for s, _ in each.senses)}), 1)
+        found = (each for each in matches(self.text, self.lexicon) if all(s.is_person for s, _ in each.senses))
+        return max(len({spelling(each.text) for each in found}), 1)

@@ -11,8 +11,8 @@ import numpy as np
 from vlmt_common import siglip
 from vlmt_common.compute import int8
 from vlmt_common.compute.devices import choose_precision
-from vlmt_common.errors import VlmtError
 from vlmt_common.messages import chunked
+from vlmt_common.model_hub import downloading
 from vlmt_common.siglip.vectors import Vectors, normalised
 
 _TOKENS = 64  # SigLIP was trained with this padding, which it attends to
@@ -40,11 +40,9 @@ def _load() -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()  # the checkpoint's vision tower would be reported as unused
     transformers.logging.disable_progress_bar()
-    try:
+    with downloading(siglip.WEIGHTS):
         tokeniser = transformers.AutoTokenizer.from_pretrained(siglip.WEIGHTS, revision=siglip.REVISION)
         tower = transformers.SiglipTextModel.from_pretrained(siglip.WEIGHTS, revision=siglip.REVISION)
-    except OSError as error:
-        raise VlmtError(f"{siglip.WEIGHTS} could not be downloaded: check the connection to the model hub.") from error
     if choose_precision("auto", "cpu", ["int8"]) == "int8":
         for name, module in tower.named_modules():
             if isinstance(module, torch.nn.Linear) and ".layers." in f".{name}":

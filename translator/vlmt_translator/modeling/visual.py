@@ -6,15 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from vlmt_common import siglip
+from vlmt_common.owl.records import WHOLE_PHOTO, whole_photo
+from vlmt_common.siglip import is_siglip
+from vlmt_common.siglip.records import embedding_of, labelled
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import space_of
 from vlmt_translator.modeling.batch import Regions
 from vlmt_translator.training.recipe import Visual
+
+
+def with_own_labels(record: Record, space: FeatureSpace) -> Record:
+    """A record from the other store of the model's space is labelled again, from the whole photo's embedding."""
+    if space_of(record, space) == space:
+        return record
+    relabel = labelled if space == siglip.SPACE else whole_photo
+    return relabel(embedding_of(record), record.width, record.height)
 
 
 def choose_regions(record: Record, config: Visual, space: FeatureSpace) -> Record:
     """The regions that a model sees. The scene, where there is one, comes first."""
     confident = record.above(config.min_confidence)
+    if is_siglip(space) and record.boxes is not None and record.class_confidences is not None:
+        # The whole photo is certainly there, whatever its label.
+        is_whole = (record.boxes == WHOLE_PHOTO).all(1)
+        confident = record.take(is_whole | (record.class_confidences >= config.min_confidence))
     if config.scene and not len(confident) and record.class_confidences is not None:
         confident = record.take(record.class_confidences.argsort()[-1:])
     areas = np.ones(len(confident), np.float32)

@@ -13,7 +13,7 @@ from vlmt_translator.backbones.backbone import Backbone
 from vlmt_translator.modeling.batch import IGNORED, Batch, Example
 from vlmt_translator.modeling.loss import token_losses
 from vlmt_translator.modeling.transformer import Encoded
-from vlmt_translator.modeling.visual import VisualEmbedding, choose_regions
+from vlmt_translator.modeling.visual import VisualEmbedding, choose_regions, with_own_labels
 from vlmt_translator.training.recipe import Visual
 
 
@@ -36,7 +36,9 @@ class VLTransformer(nn.Module):
         self.eval()
 
     def regions(self, record: Record | None) -> Record | None:
-        return choose_regions(record, self.config, self.space) if record and self.space else None
+        if not (record and self.space):
+            return None
+        return choose_regions(with_own_labels(record, self.space), self.config, self.space)
 
     def example(self, source: str, regions: Record | None = None, target: str | None = None) -> Example:
         """Text as tokens, with the regions that ``self.regions`` chose."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
+from vlmt_common import owl
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code, spelled_as_code
 from vlmt_common.messages import ModelRef
@@ -38,27 +39,27 @@ def find_folder(settings: Settings, name: str) -> Path | None:
     )
 
 
-def resolve(
-    settings: Settings,
-    name: str | None,
-    source_language: str | None,
-    target_language: str | None,
-    features: str | None = None,
-) -> ModelRef:
-    """The model of this name; with none, the pair's default model, its starter, the default backbone, or OPUS-MT.
+def resolve(settings: Settings, name: str | None, source_language: str | None, target_language: str | None) -> ModelRef:
+    """The model of this name; with none, the pair's default model, the default backbone, or OPUS-MT.
 
-    ``features``, a detector's name or a store's signature, prefers the one that reads those.
+    A bare backbone reads no regions, but the photo picks senses in the English that it is given.
     """
+    model = _described(settings, name, source_language, target_language)
+    reads_english = model.source_language == "en" or model.pivot is not None
+    return model.model_copy(update={"features": owl.SPACE}) if model.folder is None and reads_english else model
+
+
+def _described(
+    settings: Settings, name: str | None, source_language: str | None, target_language: str | None
+) -> ModelRef:
     source, target = (language and language_code(language) for language in (source_language, target_language))
     if name is None:
         if not target:
             raise VlmtError("No target language was given: add --to, such as --to de, or name a --model.")
         if (source or "en") != "en" or target not in DEFAULT_TARGETS:
             return opus_mt.choose(settings, source_language or "en", target_language or target)
-        folders = (STARTERS / f"{kind}-en-{target}" for kind in ("default", "starter"))
-        shipped = [reference(folder) for folder in folders if folder.is_dir()]
-        fitting = [each for each in shipped if each.features and each.features.is_called(features)]
-        return (fitting or shipped or [describe_backbone(DEFAULT_BACKBONE, "en", target)])[0]
+        shipped = STARTERS / f"default-en-{target}"
+        return reference(shipped) if shipped.is_dir() else describe_backbone(DEFAULT_BACKBONE, "en", target)
     folder = find_folder(settings, name)
     if folder is None:
         # With region or script, since some backbones tell pt_BR from pt.
@@ -88,11 +89,11 @@ def starting_point(
     """What training starts from. A trained model may go on into any other pair that its backbone has."""
     folder = find_folder(settings, name) if name else None
     if folder is None:
-        return resolve(settings, name or DEFAULT_BACKBONE, source_language, target_language)
+        return _described(settings, name or DEFAULT_BACKBONE, source_language, target_language)
     model = reference(folder)
     pair = (model.source_language, model.target_language)
     asked = (source_language or pair[0], target_language or pair[1])
     if tuple(map(language_code, asked)) == tuple(map(language_code, pair)):
         return model
-    bare = resolve(settings, model.backbone, *asked)
+    bare = _described(settings, model.backbone, *asked)
     return model.model_copy(update=bare.model_dump(include={"source_language", "target_language"}))

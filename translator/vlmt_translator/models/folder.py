@@ -8,6 +8,7 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.files import file_digest
 from vlmt_common.messages import ModelRef, Runtime, TrainReport
 from vlmt_common.store.space import Digest, FeatureSpace
+from vlmt_common.store.stores import same_space
 from vlmt_common.value import Value, read_versioned
 from vlmt_translator.training.recipe import Recipe
 
@@ -51,7 +52,7 @@ def reference(folder: Path) -> ModelRef:
         target_language=description.target_language,
         folder=str(folder),
         digest=file_digest(folder / DESCRIPTION),
-        features=description.features,
+        features=description.features and same_space(description.features)[0],
         notice=description.licence,
     )
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlmt_common import siglip
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code, spelled_as_code
 from vlmt_common.messages import ModelRef
@@ -81,9 +80,7 @@ class _Finder:
             if self._exists(name):
                 ref = describe_backbone(name, source, target)
                 licence = hub.find(name, ref.revision).licence() or MAKERS_LICENCE
-                # The backbone reads no regions. With these features, the photo picks senses in its English source.
-                features = siglip.SPACE if source == "en" else None
-                return ref.model_copy(update={"features": features, "notice": f"{name} (licence: {licence})"})
+                return ref.model_copy(update={"notice": f"{name} (licence: {licence})"})
         return None
 
     def _exists(self, name: str) -> bool:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from vlmt_translator.backbones.backbone import MASK
 from vlmt_translator.lexicon.entries import load_lexicon
+from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.mentions import mentions
 from vlmt_translator.text.alphabet import PLAIN_FORMS, Alphabet
 from vlmt_translator.text.glossary import Glossary
@@ -142,6 +143,17 @@ def mark_names(sentence: str, kept: dict[str, Kept], alphabet: Alphabet, product
         kept[sign] = Kept(name, Role.WORD, shown=alphabet.reads(name), name=True)
         sentence = sentence[:start] + sign + sentence[end:]
     return sentence
+
+
+def spellings(kept: Mapping[str, Kept]) -> dict[str, str]:
+    """What the tagger is to read for each mark."""
+
+    def english(each: Kept) -> str:
+        if each.role is not Role.WORD:
+            return ""
+        return without_hints(each.hint) if each.hint else each.spelling if each.shown or each.name else "X"
+
+    return {HIDDEN_WORD: MASK} | {sign: english(each) for sign, each in kept.items()}
 
 
 def unmarked(text: str, kept: Mapping[str, Kept]) -> str:

@@ -9,15 +9,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
+from vlmt_common.messages import chunked
 from vlmt_common.store.record import Record
 from vlmt_translator.backbones.backbone import MASK
 from vlmt_translator.lexicon.hints import without_hints
+from vlmt_translator.lexicon.mentions import read_ahead
+from vlmt_translator.lexicon.rewriting import Rewriter
 from vlmt_translator.text.alphabet import Alphabet
 from vlmt_translator.text.casing import is_title, ordinary_case, quoted_signs
 from vlmt_translator.text.foreign import is_foreign
 from vlmt_translator.text.glossary import Glossary
 from vlmt_translator.text.icu import Message
-from vlmt_translator.text.kept import HIDDEN_WORD, MARK, Kept, mark, mark_names, unmarked
+from vlmt_translator.text.kept import HIDDEN_WORD, MARK, Kept, mark, mark_names, spellings, unmarked
 from vlmt_translator.text.markup import SLOT, Markup
 from vlmt_translator.text.names import find_names
 from vlmt_translator.text.placeholders import FORMS, Draft
@@ -31,12 +34,12 @@ from vlmt_translator.text.words import LanguagePair
 from vlmt_translator.text.wraps import rewrapped
 
 _ATTEMPTS = 3
+_TAGGED_AT_ONCE = 192
 _PLAIN = re.compile(r"[A-Za-z][a-z]{0,30}(?:(?:,? |[-'])[A-Za-z][a-z]{0,30})*[.!?]?")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 # Sentences, their photos, and whether to give every hypothesis of the search instead of only those that the user wants.
 Model = Callable[[Sequence[str], Sequence[Record | None], bool], list[Outcome]]
-Rewrite = Callable[[str], str]  # changes a sentence, with its marks, just before the model sees it
 
 
 @dataclass
@@ -47,7 +50,7 @@ class _Sentence:
     text: str  # the stretch less what is put back afterwards: its wraps, and its tags if it has ``tags``
     tags: Tags | None = None
     rewording: Rewording | None = None  # what the model gets instead of the text
-    rewrite: Rewrite = str
+    rewriter: Rewriter | None = None  # changes the text, with its marks, just before the model sees it
     hidden: set[str] = field(default_factory=set)  # the marks that get placeholders
     form: int = 0
     whole_beam: bool = False
@@ -71,16 +74,15 @@ class TextTranslator:
     html: bool = False
 
     def translate(
-        self, texts: Sequence[str], photos: Sequence[Record | None], rewrites: Sequence[Rewrite] = ()
+        self, texts: Sequence[str], photos: Sequence[Record | None], rewriters: Sequence[Rewriter | None] = ()
     ) -> list[Outcome]:
         messages = [Message(text) for text in texts]
         rows = [self._documents(message) for message in messages]
-        layouts = [
-            _rewritten_by(rewrite, self._read(text, photo))
-            for documents, photo, rewrite in zip(rows, photos, rewrites or [str] * len(rows), strict=True)
-            for document in documents or ()
-            for text in document.texts
-        ]
+        layouts = []
+        for documents, photo, rewriter in zip(rows, photos, rewriters or [None] * len(rows), strict=True):
+            own = [self._read(text, photo) for document in documents or () for text in document.texts]
+            _share_out(rewriter, own)
+            layouts += own
         outcomes = iter(self._translate(layouts, may_halve=True))
         return [
             [Version(text, 0.0, flags=frozenset({"wrong_language"}))]
@@ -163,17 +165,16 @@ class TextTranslator:
             cut += [(each, halves(each.stretch)) for each in everything if _worth_halving(each)]
         again = cut + [(each, [each.stretch]) for each in self._finish(everything, skipped=[each for each, _ in cut])]
         if again:
-            parts = [
-                _rewritten_by(each.rewrite, _layout(stretches, each.kept, each.photo, aligned=False))
-                for each, stretches in again
-            ]
+            parts = [_layout(stretches, each.kept, each.photo, aligned=False) for each, stretches in again]
+            for (each, _), layout in zip(again, parts, strict=True):
+                _share_out(each.rewriter, [layout])
             for (each, stretches), outcome in zip(again, self._translate(parts, may_halve=False), strict=True):
                 in_pieces = each.outcome is None and sum(stretch.wording for stretch in stretches) > 1
                 each.outcome = _doubted(outcome) if in_pieces and self.reviewer else outcome
         return [_joined(layout) for layout in layouts]
 
     def _attempt(self, pending: Sequence[_Sentence], whole_beam: bool) -> None:
-        texts = [each.rewrite(each.rewording.text if each.rewording else each.text) for each in pending]
+        texts = _rewritten(pending)
         drafts = [
             Draft(text, each.kept, each.hidden, FORMS[each.form]) if MARK.search(text) else None
             for each, text in zip(pending, texts, strict=True)
@@ -250,11 +251,20 @@ def _layout(stretches: Sequence[Stretch], kept: Mapping[str, Kept], photo: Recor
     return layout
 
 
-def _rewritten_by(rewrite: Rewrite, layout: _Layout) -> _Layout:
-    for part in layout:
-        if isinstance(part, _Sentence):
-            part.rewrite = rewrite
-    return layout
+def _share_out(rewriter: Rewriter | None, layouts: Sequence[_Layout]) -> None:
+    own = [part for layout in layouts for part in layout if isinstance(part, _Sentence)]
+    for sentence, part in zip(own, rewriter.parts([each.text for each in own]) if rewriter else (), strict=False):
+        sentence.rewriter = part
+
+
+def _rewritten(sentences: Sequence[_Sentence]) -> list[str]:
+    texts = []
+    for group in chunked(sentences, _TAGGED_AT_ONCE):
+        given = [(each.rewriter, (each.rewording or each).text, spellings(each.kept)) for each in group]
+        if asked := [each for each in given if each[0]]:
+            read_ahead([each[1:] for each in asked], asked[0][0].chooser.lexicon)  # type: ignore[union-attr]
+        texts += [rewriter(text, marks) if rewriter else text for rewriter, text, marks in given]
+    return texts
 
 
 def _checked(version: Version, source: str, unfinished: bool) -> Version:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from vlmt_common.errors import DamagedRecordError
 from vlmt_common.messages import Failure, Located, Row
-from vlmt_common.store.feature_store import FeatureStore
-from vlmt_common.store.lookup import read_record
+from vlmt_common.siglip import is_siglip
 from vlmt_common.store.record import Record
+from vlmt_common.store.stores import Stores
 from vlmt_common.value import fingerprint
 from vlmt_translator.modeling.batch import Example, by_tokens
 from vlmt_translator.modeling.vltransformer import VLTransformer
@@ -45,15 +44,14 @@ class Item:
 
 
 def data_fingerprint(*parts: Rows) -> str:
-    return fingerprint([[(row.source, row.target, photo and photo.identity) for row, photo in rows] for rows in parts])
+    return fingerprint([[(row.source, row.target, photo and photo.digest) for row, photo in rows] for rows in parts])
 
 
 class Corpus:
-    def __init__(self, model: VLTransformer, store: FeatureStore | None, rows: Rows, what: str) -> None:
-        self._model, self._store = model, store
+    def __init__(self, model: VLTransformer, stores: Stores | None, rows: Rows, what: str) -> None:
+        self._model, self._stores = model, stores
         self._cache: dict[str, Record | None] = {}
         self._cached_bytes = 0
-        self._fallbacks = {photo.digest: photo.fallback for _, photo in rows if photo and photo.fallback}
         self.hinter: Hinter | None = None
         self.items: list[Item] = []
         self.missing: list[Failure] = []
@@ -83,12 +81,13 @@ class Corpus:
         return item
 
     def regions(self, digest: str | None) -> Record | None:
-        if digest is None or self._store is None:
+        if digest is None or self._stores is None:
             return None
         if digest in self._cache:
             return self._cache[digest]
-        read = partial(read_record, self._store, digest, self._fallbacks.get(digest))
-        chosen = self._model.regions(read(self._model.config.min_confidence) or read())
+        # Reading stops at the last confident region, but in SigLIP's space a record's length tells whose labels it has.
+        cut = 0.0 if is_siglip(self._stores.features) else self._model.config.min_confidence
+        chosen = self._model.regions(self._stores.get(digest, cut) or self._stores.get(digest))
         if self._cached_bytes < _CACHE_BYTES:
             self._cache[digest] = chosen
             self._cached_bytes += chosen.features.nbytes if chosen else 0
@@ -96,10 +95,7 @@ class Corpus:
 
     def add_stand_ins(self, records: Mapping[str, Record]) -> None:
         """Give each row without a photo the record of its source, if there is one."""
-        self.items = [
-            item if item.digest else _with_stand_in(item, self._model.regions(records.get(item.text)))
-            for item in self.items
-        ]
+        self.items = [item if item.digest else _with_stand_in(item, records.get(item.text)) for item in self.items]
 
     def photo(self, item: Item) -> Record | None:
         return item.stand_in or self.regions(item.digest)

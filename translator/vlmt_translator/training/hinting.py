@@ -8,10 +8,11 @@ from functools import lru_cache
 
 from numpy.random import Generator
 
+from vlmt_common.messages import chunked
 from vlmt_common.senses import Noun
 from vlmt_translator.lexicon import hints
 from vlmt_translator.lexicon.entries import load_lexicon
-from vlmt_translator.lexicon.mentions import Mention, mentions
+from vlmt_translator.lexicon.mentions import mentions, read_ahead
 from vlmt_translator.lexicon.rewriting import HintWriter
 
 _GIVEN = 0.9  # the share of fitting hints that are given, so that the model also translates without
@@ -20,6 +21,7 @@ _MISPLACED = 0.35  # the share of verbs, modifiers and names that get a hint, wh
 _FEMININE = r"\b(?:une|la|ma|ta|sa|cette|aucune|quelle|\w+(?:elle|ée|nne|ère))\s+(?:jeune\s+)?"
 
 Form = tuple[Noun, bool]  # with whether it is in the plural
+Word = tuple[int, int, str]  # not its Mention, which would keep the sentence's embeddings in memory
 
 
 class Hinter:
@@ -27,33 +29,41 @@ class Hinter:
         self._writer, self._lexicon = writer, load_lexicon()
         self._candidates = lru_cache(maxsize=200_000)(self._find)
 
+    def prepare(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Tag these rows in batches, which is quicker than as they come."""
+        for group in chunked(pairs, 256):
+            read_ahead([(source, None) for source, _ in group], self._lexicon)
+            for pair in group:
+                self._candidates(*pair)
+
     def count(self, source: str, target: str) -> int:
         """The hints that the target bears out."""
         return sum(fits for _, _, fits in self._candidates(source, target))
 
     def __call__(self, source: str, target: str, random: Generator) -> str:
         changes = []
-        for mention, forms, fits in self._candidates(source, target):
+        for (start, end, word), forms, fits in self._candidates(source, target):
             if random.random() < (_GIVEN if fits else _MISPLACED):
                 noun, is_plural = forms[int(random.integers(len(forms)))]
-                bare = hints.hint(mention.text, self._writer.writable(noun.singular))
-                text = bare if random.random() < _BARE else self._writer.hint(mention.text, noun, is_plural)
-                changes.append((mention.start, mention.end, text))
+                bare = hints.hint(word, self._writer.writable(noun.singular))
+                text = bare if random.random() < _BARE else self._writer.hint(word, noun, is_plural)
+                changes.append((start, end, text))
         return hints.replaced(source, changes)
 
-    def _find(self, source: str, target: str) -> list[tuple[Mention, Sequence[Form], bool]]:
+    def _find(self, source: str, target: str) -> list[tuple[Word, Sequence[Form], bool]]:
         """Each word that can have a hint, its possible hints, and whether the target takes them."""
-        found: list[tuple[Mention, Sequence[Form], bool]] = []
+        found: list[tuple[Word, Sequence[Form], bool]] = []
         if set(hints.RESERVED) & set(source):
             return found
         for mention in mentions(source, self._lexicon):
+            word = (mention.start, mention.end, mention.text)
             nouns = ((sense.nouns.get(self._writer.language), is_plural) for sense, is_plural in mention.senses)
             forms = [(noun, many) for noun, many in nouns if noun and self._writer.is_needed(mention, noun)]
             taken = [each for each in forms if hints.uses(target, hints.form(*each))]
             if taken and mention.role in ("noun", "part"):
-                found.append((mention, [_best(taken, target)], True))
+                found.append((word, [_best(taken, target)], True))
             elif forms and not taken and mention.role in ("verb", "modifier", "name"):
-                found.append((mention, forms, False))
+                found.append((word, forms, False))
         return found
 
 

@@ -22,10 +22,11 @@ from vlmt_common.messages import TrainProgress, TrainReport, TrainWork
 from vlmt_common.settings import Settings
 from vlmt_common.siglip import is_siglip
 from vlmt_common.siglip.records import embedding_of
-from vlmt_common.store.feature_store import store_for
+from vlmt_common.store.stores import Stores, same_space
 from vlmt_common.value import fingerprint
 from vlmt_translator.lexicon.hints import LANGUAGES as HINT_LANGUAGES
 from vlmt_translator.lexicon.rewriting import HintWriter
+from vlmt_translator.modeling.visual import choose_regions
 from vlmt_translator.modeling.vltransformer import VLTransformer
 from vlmt_translator.models import folder as folders
 from vlmt_translator.models.catalog import STARTERS
@@ -65,7 +66,10 @@ class _Run:
         self.folder = settings.models / work.name
         self.recipe = Recipe.model_validate(work.recipe)
         self.base = folders.read_description(Path(work.base.folder)) if work.base.folder else None
+        self.space = work.features  # the model's own, where the stores may be others of that space
         if self.base and self.base.features:
+            if work.features in same_space(self.base.features):
+                self.space = self.base.features
             self.recipe = self.recipe.model_copy(update={"visual": self.base.recipe.visual})
         elif is_siglip(work.features):  # its first region is the scene already
             self.recipe = self.recipe.model_copy(
@@ -114,8 +118,8 @@ class _Run:
     def train(self, on_progress: OnProgress) -> TrainReport:
         recipe, group, began = self.recipe, self.group, time.monotonic()
         model = self._starting_model()
-        store = store_for(self.settings, self.work.features) if self.work.features else None
-        corpus, valid = Corpus(model, store, self.rows, "training"), Corpus(model, store, self.valid, "validation")
+        stores = Stores(self.settings, self.work.features) if self.work.features else None
+        corpus, valid = Corpus(model, stores, self.rows, "training"), Corpus(model, stores, self.valid, "validation")
         for part, what in ((corpus, "training"), (valid, "validation")):
             if not part.items:
                 raise VlmtError(f"No {what} row has both a source and a target. {' '.join(part.warnings)}".strip())
@@ -128,7 +132,7 @@ class _Run:
                 "sees up to %d a photo, which is slow and may make it loop: import fewer, with --regions.",
                 most,
             )
-        self._add_stand_ins(corpus)
+        self._add_stand_ins(model, corpus)
         self._add_hints(model, corpus, valid)
         visible = self._learn_words(model, corpus)
 
@@ -182,7 +186,7 @@ class _Run:
     def _starting_model(self) -> VLTransformer:
         start = load_weights(self.work.base, merge=not self.continues_adapter)
         torch.manual_seed(self.recipe.seed)
-        model = VLTransformer(start.backbone, self.work.features, self.recipe.visual, self.recipe.lowercase)
+        model = VLTransformer(start.backbone, self.space, self.recipe.visual, self.recipe.lowercase)
         if start.space and model.space:
             if start.space.signature != model.space.signature:
                 raise VlmtError(
@@ -198,13 +202,15 @@ class _Run:
             add_adapter(model.network, self.recipe.lora, adapter)
         return model
 
-    def _add_stand_ins(self, corpus: Corpus) -> None:
-        if not is_siglip(self.work.features):
+    def _add_stand_ins(self, model: VLTransformer, corpus: Corpus) -> None:
+        if not (model.space and is_siglip(model.space)):
             return
-        real = (embedding_of(corpus.regions(item.digest)) for item in corpus.items[: warm_start.MAX_PHOTOS])
-        photos = [embedding for embedding in real if embedding is not None]
-        sources = [item.text for item in corpus.items if not item.digest]
-        records = stand_ins(sources, self.recipe.stand_ins, photos, self.settings.cache) if self.group.is_main else {}
+        real = (corpus.regions(item.digest) for item in corpus.items[: warm_start.MAX_PHOTOS])
+        photos, records = [embedding_of(record) for record in real if record], {}
+        if self.group.is_main:
+            sources = [item.text for item in corpus.items if not item.digest]
+            made = stand_ins(sources, self.recipe.stand_ins, photos, model.space, self.settings.cache)
+            records = {source: choose_regions(each, model.config, model.space) for source, each in made.items()}
         corpus.add_stand_ins(self.group.broadcast(records))
 
     def _add_hints(self, model: VLTransformer, corpus: Corpus, valid: Corpus) -> None:
@@ -217,6 +223,7 @@ class _Run:
         if possible and (wanted or (wanted is None and (inherited or is_siglip(self.work.features)))):
             hinter = Hinter(HintWriter(model.backbone.tokeniser, target))
             rows = corpus.items[: self.recipe.max_steps and self.recipe.max_steps * _ROWS_A_STEP]
+            hinter.prepare([(item.text, item.target) for item in rows])
             if wanted or inherited or sum(hinter.count(item.text, item.target) for item in rows) >= _FEWEST_HINTS:
                 corpus.hinter = valid.hinter = hinter
         self.recipe = self.recipe.model_copy(update={"hints": corpus.hinter is not None})
@@ -250,7 +257,7 @@ class _Run:
             yield from corpus.epoch(number, self.recipe, visible)
 
     def _publish(self, model: VLTransformer, report: TrainReport, log: list[str]) -> None:
-        base, features = self.work.base, self.work.features
+        base, features = self.work.base, self.space
         adapter = adapter_weights(model.network) if self.recipe.lora else None
         if adapter and self.recipe.lora and self.base and not self.continues_adapter:
             model.network = load_weights(base).network  # the frozen weights at their full precision

@@ -7,30 +7,37 @@ the photos. A photo holds much that its caption leaves out, for which noise stan
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from vlmt_common import siglip
+from vlmt_common import owl, siglip
 from vlmt_common.messages import chunked
+from vlmt_common.owl.records import WHOLE_PHOTO, class_table, whole_photo
 from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors, labelled
 from vlmt_common.siglip.vectors import Vectors, normalised
 from vlmt_common.store.feature_store import FeatureStore
 from vlmt_common.store.record import Record
+from vlmt_common.store.space import MAX_REGIONS, FeatureSpace
 from vlmt_translator.lexicon.text_tower import embed_texts
 from vlmt_translator.training.masking import WORD
 
 _RADIUS = 0.65  # of the cloud of photos
 _LIKENESS = 0.45  # the cosine of a photo and its caption, once each kind is centred
 _FEWEST = 50  # photos or sentences that give a centre of their own
-_LABELS = frozenset((*CLASSES, *COLOURS))
+_OTHER_THINGS = 3  # unrelated regions, since a photo shows more than its caption names
+_PHRASE = re.compile(r"[a-z]+(?:-[a-z]+)*")
 
 
-def stand_ins(sources: Sequence[str], most: int, photos: Sequence[Vectors], cache: Path) -> dict[str, Record]:
+def stand_ins(
+    sources: Sequence[str], most: int, photos: Sequence[Vectors], space: FeatureSpace, cache: Path
+) -> dict[str, Record]:
     """Records for up to ``most`` of the sentences. ``photos`` are the embeddings of the real ones in the same run."""
     chosen = sorted(set(sources), key=_priority)[:most]
     if not chosen:
@@ -41,18 +48,49 @@ def stand_ins(sources: Sequence[str], most: int, photos: Sequence[Vectors], cach
     centre = np.mean(photos, 0) if len(photos) >= _FEWEST else label_vectors()[PHOTO_CENTRE]
     records = {}
     for source, direction in zip(chosen, normalised(vectors - own_centre), strict=True):
-        record = labelled(normalised(centre + _RADIUS * direction), named=_words(source))
-        records[source] = _with_features(record, centre + _RADIUS * _LIKENESS * direction)
+        likeliest = normalised(centre + _RADIUS * direction)
+        if space == siglip.SPACE:
+            record = labelled(likeliest, named=_words(source))
+            directions = np.tile(direction, (len(record), 1))
+        else:
+            record = _with_regions(whole_photo(likeliest), source)
+            directions = np.vstack([direction, normalised(class_table()[0][record.classes][1:] - own_centre)])
+        records[source] = replace(record, features=(centre + _RADIUS * _LIKENESS * directions).astype(np.float16))
     return records
 
 
 def noisy(record: Record, random: Generator) -> Record:
+    """The regions of one photo share its background, and so their noise."""
     noise = normalised(random.standard_normal(siglip.WIDTH)) * _RADIUS * (1 - _LIKENESS**2) ** 0.5
-    return _with_features(record, record.features[0] + noise)
+    return replace(record, features=(record.features + noise).astype(np.float16))
 
 
-def _with_features(record: Record, features: Vectors) -> Record:
-    return replace(record, features=np.tile(features.astype(np.float16), (len(record), 1)))
+def _with_regions(whole: Record, source: str) -> Record:
+    """A region for each class that the sentence names, with the attribute before it, and smaller unrelated ones."""
+    random, words = np.random.default_rng(int(_digest(source)[:8], 16)), _PHRASE.findall(source.lower())
+    classes, attributes, named = _ids(owl.CLASSES), _ids(owl.ATTRIBUTES), dict[int, int | None]()
+    for end in range(1, len(words) + 1):
+        for start in (end - 2, end - 1):
+            phrase = " ".join(words[max(start, 0) : end])
+            if (label := classes.get(phrase, classes.get(phrase.removesuffix("s")))) is not None:
+                before = (attributes.get(word) for word in reversed(words[max(start - 2, 0) : max(start, 0)]))
+                named.setdefault(label, next((each for each in before if each is not None), None))
+                break
+    labels = [*named, *random.integers(len(classes), size=_OTHER_THINGS)][: MAX_REGIONS - 1]
+    looks = [random.integers(len(attributes)) if (look := named.get(each)) is None else look for each in labels]
+    sides = random.uniform(0.1, 0.6, (len(labels), 2)) + 0.3 * (np.arange(len(labels)) < len(named))[:, None]
+    corners, sure = random.uniform(0, 1 - sides), np.ones(1 + len(labels), np.float32)
+    return Record(
+        *(0, 0, np.zeros((len(sure), siglip.WIDTH), np.float16)),
+        *(np.append(np.asarray(whole.classes), labels).astype(np.int32), sure),
+        *(np.append(np.asarray(whole.attributes), looks).astype(np.int32), sure),
+        np.vstack([WHOLE_PHOTO, np.hstack([corners, corners + sides])]).astype(np.float32),
+    )
+
+
+@lru_cache
+def _ids(labels: tuple[str, ...]) -> dict[str, int]:
+    return {label: number for number, label in enumerate(labels)}
 
 
 def _words(source: str) -> set[str]:
@@ -63,7 +101,7 @@ def _words(source: str) -> set[str]:
 def _priority(source: str) -> tuple[int, str]:
     """Sentences about what photos show come first. The rest is by chance, but the same in every language."""
     words = _words(source)
-    return -min(len(words & _LABELS) + bool(words & set(COLOURS)), 2), _digest(source)
+    return -min(len(words & {*CLASSES, *COLOURS}) + bool(words & set(COLOURS)), 2), _digest(source)
 
 
 def _digest(source: str) -> str:

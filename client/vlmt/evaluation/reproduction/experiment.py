@@ -27,8 +27,8 @@ from vlmt_common.messages import (
     TranslateWork,
 )
 from vlmt_common.settings import Settings
-from vlmt_common.store.feature_store import store_for
 from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import Stores
 from vlmt_common.value import fingerprint
 
 _LICENCE = "Trained on Multi30k, which is for non-commercial research and education only."
@@ -62,11 +62,11 @@ def read_data(
     splits = {split.name: split for split in read_splits(folder, base.source_language, base.target_language)}
     if not {"train", "val"} <= splits.keys() or not TESTS.keys() & splits.keys():
         raise VlmtError(f"{folder} needs the splits train, val and {' or '.join(TESTS)}: download it again.")
-    store, paths = store_for(settings, space), photo_paths(folder, images) if space.detector else {}
+    stores, paths = Stores(settings, space), photo_paths(folder, images) if space.detector else {}
 
     def lines(split: Split) -> Lines:
         refs = [
-            PhotoRef(name=name, path=paths.get(name)) if name and (name in paths or store.find(name)) else None
+            PhotoRef(name=name, path=paths.get(name)) if name and (name in paths or stores.find(name)) else None
             for name in split.images or [""] * len(split.sources)
         ]
         triples = zip(split.sources, split.targets, refs, strict=True)
@@ -75,7 +75,7 @@ def read_data(
 
     data = {name: lines(splits[name]) for name in ("train", "val", *TESTS) if name in splits}
     if not any(data["train"].digests):
-        raise VlmtError(f"No training line has a photo in store {store.name}: add --images, or choose another --store.")
+        raise VlmtError(f"No training line has a photo in {space.signature}: add --images, or choose another --store.")
     return data
 
 

@@ -36,11 +36,11 @@ function senseButton(word, { sense, translation }, isTaken, language, onChoice) 
 
 export function showSenses(choices, language, onChoice) {
   const groups = choices.map((choice) => {
-    const sure = choice.by === "photo" && choice.confidence ? `, ${Math.round(100 * choice.confidence)}% sure` : "";
+    const sure = choice.by !== "user" && choice.confidence ? `, ${Math.round(100 * choice.confidence)}% sure` : "";
     const legend = element("legend", choice.word);
     legend.append(element("span", ` ${DECIDED_BY[choice.by]}${sure}`, "hint"));
     const senses = [...(choice.sense ? [choice] : []), ...choice.rivals].sort((a, b) => a.sense.localeCompare(b.sense));
-    const word = choice.word.toLowerCase();
+    const word = `${choice.word.toLowerCase()}#${choice.occurrence}`;
     const group = element("fieldset", "", "words");
     group.append(legend, ...senses.map((each) => senseButton(word, each, each === choice, language, onChoice)));
     return group;

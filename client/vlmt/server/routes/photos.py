@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from vlmt import plans, services
+from vlmt import services
 from vlmt.executors.batched import PHOTO_COST
 from vlmt.executors.batcher import BatchRequest
 from vlmt.explanation import Explanation, attend, can_attend
@@ -36,9 +36,9 @@ from vlmt.server.uploads import upload_id
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.messages import FLAG_REASONS, Flag, IngestReport, IngestWork, ModelRef, PhotoFile, Row
 from vlmt_common.pipelines.base import JobInput
-from vlmt_common.siglip import is_siglip
 from vlmt_common.store.photo_files import read_photo
 from vlmt_common.store.record import Record
+from vlmt_common.store.stores import space_of
 
 router = APIRouter()
 
@@ -60,11 +60,7 @@ async def ingest(context: Context) -> Ingested:
 
 
 def _ingest(context: RequestContext, asked: IngestRequest, files: Sequence[PhotoFile]) -> IngestReport:
-    features = context.engine.registry.features(asked.model)
-    if asked.model is None and is_siglip(features):  # both stores, as 'vlmt ingest' does
-        work = plans.ingest_work(context.engine.settings, asked.replace)
-    else:
-        work = IngestWork(features=features, replace=asked.replace)
+    work = IngestWork(features=context.engine.registry.features(asked.model), replace=asked.replace)
     return context.client.run(JobInput(work, files))
 
 
@@ -106,6 +102,7 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
     bare = [Row(source=row.source)] if found and model.features else []
     without = [translation for _, translation in context.client.run(JobInput(engine.work(model, asked.search()), bare))]
     flags: list[Flag] = [*seen.flags, "no_photo"] if isinstance(photo, str) and not seen.error else [*seen.flags]
+    regions = describe_regions(found, space_of(found, space)) if found and space else []
     return Explained(
         model=model.name,
         translation=seen.text,
@@ -114,7 +111,7 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
         flags=flags,
         reasons=[FLAG_REASONS[flag] for flag in flags],
         warning=reworded(photo) if isinstance(photo, str) else None,
-        regions=[PhotoRegion.of(region) for region in describe_regions(found, space)] if found and space else [],
+        regions=[PhotoRegion.of(region) for region in regions],
         preview=previews[0] if previews else None,
         attention=_attention(context, model, row.source, found, seen.text) if can_attend(row.source) else None,
     )

@@ -26,7 +26,7 @@ from vlmt_common.messages import ModelRef, Precision, Row, TranslateWork, Transl
 from vlmt_common.pipelines.requests import ExtractRequest, TranslateInput
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Extracted, Record
-from vlmt_common.store.space import FeatureSpace, RecordKey
+from vlmt_common.store.space import Digest, FeatureSpace
 from vlmt_common.value import Value
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Request(Value):
     call: Literal[
         "extract_request", "photos", "commit_records", "translate_request", "model_piece", "commit_translations", "fail"
     ]
-    digests: list[RecordKey] = []
+    digests: list[Digest] = []
     translations: list[Translation] = []
     error: str = ""
     part: ModelPart = "folder"
@@ -56,9 +56,8 @@ class Reply(Value):
     stale: bool = False
     error: str | None = None
     features: FeatureSpace | None = None
-    second_features: FeatureSpace | None = None
     precision: Precision = "auto"
-    digests: list[RecordKey] = []
+    digests: list[Digest] = []
     work: TranslateWork | None = None
     rows: list[Row] = []
     manifests: dict[ModelPart, Manifest] = {}
@@ -71,7 +70,7 @@ class RemoteChunkIO:
     def extract_request(self) -> ExtractRequest:
         reply, _ = self._ask(Request(task=self._task, call="extract_request"))
         features = _given(reply.features)
-        return ExtractRequest(features, reply.precision, reply.digests, self._read_photos, reply.second_features)
+        return ExtractRequest(features, reply.precision, reply.digests, self._read_photos)
 
     def _read_photos(self, digests: Sequence[str]) -> dict[str, bytes | str]:
         _, pieces = self._ask(Request(task=self._task, call="photos", digests=list(digests)))
@@ -168,12 +167,7 @@ def _serve(io: LocalChunkIO, request: Request, given: list[Piece]) -> tuple[Repl
     match request.call:
         case "extract_request":
             asked = io.extract_request()
-            return Reply(
-                features=asked.features,
-                second_features=asked.second_features,
-                precision=asked.precision,
-                digests=list(asked.digests),
-            ), []
+            return Reply(features=asked.features, precision=asked.precision, digests=list(asked.digests)), []
         case "photos":
             return Reply(), list(io.extract_request().read(request.digests).values())
         case "commit_records":

@@ -9,7 +9,6 @@ from vlmt_common.jobs.worker.isolation import Isolation, TryCounter
 from vlmt_common.messages import Row, Translation
 from vlmt_common.pipelines.requests import ExtractRequest, TranslateInput
 from vlmt_common.store.record import Extracted
-from vlmt_common.store.space import SECOND
 
 
 def extract_chunk(
@@ -21,7 +20,7 @@ def extract_chunk(
         return extract(replace(request, digests=digests))
 
     def load() -> None:
-        extract(replace(request, digests=["empty", f"empty{SECOND}"], read=lambda _: {"empty": b""}))
+        extract(replace(request, digests=["empty"], read=lambda _: {"empty": b""}))
 
     io.commit_records(Isolation(tries, task, run, load).results({digest: digest for digest in request.digests}))
 

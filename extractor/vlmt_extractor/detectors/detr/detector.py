@@ -7,22 +7,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 from torch import Tensor
 
 from vlmt_common.compute import int8
-from vlmt_common.compute.devices import choose_precision
-from vlmt_common.compute.gpus import usable_device
-from vlmt_common.compute.threads import parallel_map
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import MAX_REGIONS, FeatureSpace
+from vlmt_extractor.detectors.boxes import cell_weights
 from vlmt_extractor.detectors.detr.colour import measure_colours
 from vlmt_extractor.detectors.detr.resnet import ResNet
 from vlmt_extractor.detectors.detr.space import DEFAULT_SIZE, REVISION, WEIGHTS, input_size
 from vlmt_extractor.detectors.pretrained import pretrained
+from vlmt_extractor.detectors.running import hardware, in_passes, pixels_of
 from vlmt_extractor.image import Picture, read_image
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -48,18 +46,14 @@ class Detr:
 
     @classmethod
     def load(cls, settings: Settings, space: FeatureSpace) -> Detr:
-        device = usable_device(settings.device, torch)
-        precision = choose_precision(settings.precision, device, ["float16", "bfloat16", "int8"])
+        device, precision = hardware(settings)
         return cls(pretrained_network(), (space.detector and space.detector.size) or DEFAULT_SIZE, device, precision)
 
     def read(self, data: bytes) -> Picture:
         return read_image(data, partial(input_size, size=self._size))
 
     def detect(self, pictures: Sequence[Picture]) -> list[Record]:
-        if self._device.type == "cuda":
-            return self._detect(pictures)
-        # A CPU gains nothing from batches, and alone on one core a photo gets the same bits every time.
-        return parallel_map(lambda picture: self._detect([picture])[0], pictures, torch, torch.get_num_threads())
+        return in_passes(self._detect, pictures, self._device)
 
     def _detect(self, pictures: Sequence[Picture]) -> list[Record]:
         # Padding would change the features, so only pictures of one size share a pass.
@@ -77,10 +71,7 @@ class Detr:
     @torch.inference_mode()
     def _regions(self, pictures: Sequence[Picture]) -> tuple[Tensor, ...]:
         """The fields of a ``Record``, in its order, each [B, R, ...]."""
-        width, height = pictures[0].image.size
-        pixels = torch.empty(len(pictures), height, width, 3, dtype=torch.uint8, pin_memory=self._device.type == "cuda")
-        np.stack([np.asarray(picture.image) for picture in pictures], out=pixels.numpy())
-        pixels = pixels.to(self._device, non_blocking=True)
+        pixels = pixels_of([picture.image for picture in pictures], self._device)
         cells, queries = self._forward(((pixels - self._mean) / self._std).to(self._dtype).permute(0, 3, 1, 2))
 
         confidences, classes = self._network.class_labels_classifier(queries).softmax(-1)[..., :-1].max(-1)
@@ -115,17 +106,7 @@ def pretrained_network() -> Any:
 
 def pool_boxes(cells: Tensor, boxes: Tensor) -> Tensor:
     """The mean of a feature map [B, C, H, W] under each box [B, R, 4], weighting a cell by its covered area."""
-
-    def cover(start: Tensor, end: Tensor, count: int) -> Tensor:
-        edges = torch.arange(count + 1, device=cells.device) / count
-        start = start.clamp(max=1 - 1e-3)
-        end = end.maximum(start + 1e-3)  # an empty box takes the cell that it lies in
-        overlap = (end.minimum(edges[1:]) - start.maximum(edges[:-1])).clamp(min=0)
-        return overlap / overlap.sum(-1, keepdim=True)
-
-    x0, y0, x1, y1 = boxes[..., None].unbind(2)
-    weights = cover(y0, y1, cells.shape[2])[..., :, None] * cover(x0, x1, cells.shape[3])[..., None, :]
-    return weights.flatten(2) @ cells.flatten(2).transpose(1, 2)
+    return cell_weights(boxes, *cells.shape[2:]) @ cells.flatten(2).transpose(1, 2)
 
 
 load = Detr.load
