@@ -7,6 +7,7 @@ That fits the weights in vlmt_common/owl/records.py to the verdicts in regions.t
 from __future__ import annotations
 
 import csv
+import io
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image, ImageOps
 from torchvision.ops import box_convert, box_iou
 
 from benchmarks.quality.fitting import logistic_regression, reliability
@@ -22,6 +24,7 @@ from vlmt.evaluation import multi30k
 from vlmt_common import owl
 from vlmt_common.owl.records import evidence
 from vlmt_common.settings import Settings
+from vlmt_extractor.detectors.owl.detector import Owl
 from vlmt_extractor.service import loaded_detector
 
 VERDICTS = Path(__file__).with_name("regions.tsv")
@@ -62,7 +65,19 @@ def judged(folder: Path) -> dict[str, list[tuple[int, np.ndarray, int]]]:
                 found.setdefault(kind, []).append((number, inputs, int(row["class_right"])))
             if owl.ATTRIBUTES[seen.attributes[region]] == row["attribute"]:
                 found.setdefault("ATTRIBUTE", []).append((number, seen.looks[region], int(row["attribute_right"])))
+        if number % 3 == 0:
+            found["BOX"] += ((number, inputs, 0) for inputs in _in_the_margin(detector, paths[name], number))
     return found
+
+
+def _in_the_margin(detector: Owl, path: str, seed: int) -> list[np.ndarray]:
+    """Products stand on a plain ground, which Multi30k lacks. A region of a margin round the photo shows nothing."""
+    random, file = np.random.default_rng(seed), io.BytesIO()
+    with Image.open(path) as photo:
+        ImageOps.expand(photo.resize((200, 200)), 150, (int(random.integers(225, 256)),) * 3).save(file, "PNG")
+    [(features, boxes, logits)] = detector.regions([detector.read(file.getvalue())])
+    is_outside = ((boxes[1:, 2:] < 0.3) | (boxes[1:, :2] > 0.7)).any(1)
+    return list(random.permutation(evidence(features, boxes, logits).boxes[is_outside])[:2])
 
 
 def main(shared: Path) -> None:

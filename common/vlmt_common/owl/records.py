@@ -20,11 +20,12 @@ WHOLE_PHOTO = np.array([[0, 0, 1, 1]], np.float32)
 # OWL-ViT alone prefers rare classes, and calls many dogs antelopes. So SigLIP has a vote, and common names a start.
 _SIGLIP_WEIGHT, _ZIPF_WEIGHT = 0.2, 0.5
 _PART_PRIOR = -0.75
+_FAINT = -3.5  # above this logit, OWL-ViT's tells nothing more of whether a label is right
 _COLOUR_PRIOR, _TWO_COLOURS_PRIOR = 2.0, -1.5  # a pair of colours is like any box that has either
 
 # Logistic regressions on model-labelled regions, by benchmarks/quality/regions.py. The last weight is the intercept.
 WHOLE_WEIGHTS = (0.97, 3.6)
-BOX_WEIGHTS = (-0.25, 1.48, 0.29, 4.95)
+BOX_WEIGHTS = (1.91, 1.59, 0.12, 4.99)
 ATTRIBUTE_WEIGHTS = (1.09, -0.06, 1.83)
 
 
@@ -34,7 +35,7 @@ class Evidence(NamedTuple):
     classes: NDArray[np.int32]
     attributes: NDArray[np.int32]
     whole: Vectors  # [1, 1]: the log of its class's share
-    boxes: Vectors  # [R - 1, 3]: OWL-ViT's logit, the log of the class's share, and the log of the area
+    boxes: Vectors  # [R - 1, 3]: how far OWL-ViT's logit is below faint, and the logs of the share and the area
     looks: Vectors  # [R, 2]: the log of the attribute's share, and the log of the area
 
 
@@ -66,7 +67,7 @@ def evidence(features: Vectors, boxes: Vectors, logits: Vectors) -> Evidence:
         odds = softmax(LOGIT_SCALE * table @ feature + priors)
         attributes[region], looks[region] = ids[odds.argmax()], np.log(odds.max())
     chosen = np.take_along_axis(logits, classes[1:, None], 1)[:, 0]
-    of_boxes = np.stack([chosen, log_shares[1:], log_areas[1:]], 1)
+    of_boxes = np.stack([(chosen - _FAINT).clip(max=0), log_shares[1:], log_areas[1:]], 1)
     return Evidence(classes, attributes, log_shares[:1, None], of_boxes, np.stack([looks, log_areas], 1))
 
 
