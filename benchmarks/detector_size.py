@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
     print("| Size | People found | Other named things found | Unnamed dogs | Regions above 0.5 | Photos/s |")
     print("|---|---|---|---|---|---|")
     for size in (224, 320, 384, 448):
-        space = describe(DetectorSpec(size=size))
+        space = describe(DetectorSpec(name="detr", size=size))
         extract(Settings.load(), space, images[:2])
         start = time.perf_counter()
         records = [each.above(0.5) for each in extract(Settings.load(), space, images) if isinstance(each, Record)]

@@ -93,7 +93,7 @@ def main() -> None:
     options = parser.parse_args()
     chance = random.Random(options.seed)
     files = list(islice(find_photos([options.folder]), options.items))
-    ingest = IngestWork(features=services.describe_detector(DetectorSpec(size=options.size)))
+    ingest = IngestWork(features=services.describe_detector(DetectorSpec(name="detr", size=options.size)))
     rows = [
         Row(source=" ".join(chance.choices(WORDS, k=6)), target="ein Mann", photo=PhotoRef(name=file.id))
         for file in files

@@ -59,6 +59,13 @@ def tiny_t5(folder, **settings):
     return folder
 
 
+def french_t5(folder):
+    """For fr-de, where the lexicon has nothing to say."""
+    config = tiny_t5(folder) / "config.json"
+    config.write_text(config.read_text().replace("en_to_de", "fr_to_de"))
+    return folder
+
+
 def toy_store(settings, photos=8):
     """A store with the ids ``dog-0``, ``cat-0``, ``dog-1`` and so on."""
     records = {f"{animal}-{seed}": toy_record(animal, seed) for animal in ANIMALS for seed in range(photos)}

@@ -52,7 +52,7 @@ def chosen(folder: Path) -> tuple[list[natural.Caption], list[str], list[str]]:
 
 
 def renamed(folder: Path) -> list[tuple[str, Sense, str]]:
-    """Photos of rare senses too: one captioned "motorcycle" shows that sense of "bike". Each is a word, sense, photo."""
+    """Each is a word, sense and photo. A photo captioned "motorcycle" shows that rare sense of "bike"."""
     lexicon, senses, found = load_lexicon(), defaultdict(list), defaultdict(list)
     for sense in lexicon.rival_senses():
         if sense.kind != "abstract" and not sense.is_person:

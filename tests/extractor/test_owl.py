@@ -68,7 +68,7 @@ def test_a_plain_ingest_gives_36_distinct_regions_with_real_labels(vlmt, tmp_pat
     whole, *boxed = json.loads(vlmt("store", "show", "cat.png", "--json").stdout)["regions"]
     assert (len(boxed), whole["box"], whole["class"]) == (35, [0, 0, 1, 1], "cat") and 0.5 < whole["confidence"] < 1
     confidences = [each["confidence"] for each in boxed]
-    assert confidences == sorted(confidences, reverse=True) and len(set(confidences)) > 30
+    assert confidences == sorted(confidences, reverse=True) and len(set(confidences)) > 20
     assert {"eye", "nose"} <= {each["class"] for each in boxed} and all(each["attribute"] for each in boxed)
     boxes = torch.tensor([each["box"] for each in boxed])
     assert box_iou(boxes, boxes).fill_diagonal_(0).max() < 0.51

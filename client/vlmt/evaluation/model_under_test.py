@@ -127,6 +127,8 @@ class Comparison:
             errors += [error] if error else []
             photos.append(None if error or not row.photo else found[0].digest if found else row.photo.name)
         if errors and not any(photos):
+            if not any(work.model.folder for work in works):  # the ids are of features that no backbone reads
+                return cls.of(settings, [*map(_without_photos, works)], rows, on_progress)
             raise VlmtError(f"None of the {len(errors)} photos can be used. {errors[0]}")
         models = [
             ModelUnderTest(

@@ -7,7 +7,7 @@ import click
 import pytest
 
 import vlmt as api
-from tests.tiny import TOY_SPACE, toy_captions, toy_record, toy_store
+from tests.tiny import TOY_SPACE, french_t5, toy_captions, toy_record, toy_store
 from vlmt.cli import main
 from vlmt.formats import write_captions
 from vlmt_common.store.feature_store import store_for
@@ -83,8 +83,8 @@ def test_plain_text_comes_back_line_for_line(vlmt, backbone):
     assert (blank, number, last) == ("", "42", first)
 
 
-def test_an_untrained_model_that_reads_no_english_ignores_the_photo_and_says_so(vlmt, backbone):
-    command = ["translate", "--text", "a dog", "--from", "fr", "--to", "de", "--model", backbone]
+def test_an_untrained_model_that_reads_no_english_ignores_the_photo_and_says_so(vlmt, tmp_path):
+    command = ["translate", "--text", "un chien", "--from", "fr", "--to", "de", "--model", french_t5(tmp_path / "t5")]
     result = vlmt(*command, "--image", "dog.jpg")
     assert result.stdout == vlmt(*command).stdout
     assert "ignored" in result.stderr

@@ -38,7 +38,7 @@ def test_verify_names_the_photo_whose_bytes_rotted_on_disk(vlmt, settings):
 def test_ingest_stores_what_it_can_and_a_second_run_skips_it(vlmt, tmp_path):
     write_samples(tmp_path)
     (tmp_path / "photos/empty.jpg").touch()
-    command = ["ingest", tmp_path / "photos", "--json", "--size", "160"]
+    command = ["ingest", tmp_path / "photos", "--json", "--detector", "detr", "--size", "160"]
     failed = [{"image": "empty.jpg", "error": "The file is empty."}]
     assert [json.loads(vlmt(*command, status=1).stdout)] == [{"stored": 6, "skipped": 0, "failed": failed}]
     assert [json.loads(vlmt(*command, status=1).stdout)] == [{"stored": 0, "skipped": 6, "failed": failed}]

@@ -52,7 +52,7 @@ def test_a_full_disk_fails_the_job_clearly_and_a_retry_finishes_it(redis_install
         up.release()
         status = up.wait(job)
         assert status.state == "failed" and "free some space" in status.error
-        refused = up.run("ingest", folder, "--size", 32)
+        refused = up.run("ingest", folder, "--detector", "detr", "--size", 32)
         assert refused.returncode == 2 and "Traceback" not in refused.stderr
 
         filler.unlink()

@@ -86,7 +86,8 @@ def test_three_hosts_complete_an_ingest_and_a_translation(namespaces, secure_bro
             host = Host(tmp_path / role, "worker", role, broker_url=secure_broker, prefix=prefix, HF_HUB_OFFLINE="1")
             hosts[role] = host
         store = stack.enter_context(hosts["store"])
-        job = store.run("ingest", folder, "--size", 32, "--precision", "float32", "--json", "--detach").stdout.strip()
+        small = ("--detector", "detr", "--size", 32, "--precision", "float32")
+        job = store.run("ingest", folder, *small, "--json", "--detach").stdout.strip()
         harness.until(lambda: "start 'vlmt worker extractor'" in store.run("jobs", "show", job).stdout)
         harness.expected_records()  # which downloads the detector, as the extractor's host cannot
         stack.enter_context(hosts["extractor"])

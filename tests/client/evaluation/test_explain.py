@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.tiny import french_t5
+
 
 def explain(world, model, *arguments, text="a red <mask> runs here"):
     return world.json("explain", "--text", text, "--model", model, *arguments)
@@ -57,9 +59,10 @@ def test_mistakes_are_refused(world, seeing, arguments, message):
     assert message in world.run("explain", "--model", seeing, *arguments, code=2).stderr
 
 
-def test_a_model_that_ignores_photos_is_not_shown_with_one(world):
+def test_a_model_that_ignores_photos_is_not_shown_with_one(world, tmp_path):
+    model = french_t5(tmp_path / "t5")
     result = world.run(
-        "explain", "--text", "a dog", "--image", "0", "--model", world.backbone, "--from", "fr", "--to", "de", code=2
+        "explain", "--text", "a dog", "--image", "0", "--model", model, "--from", "fr", "--to", "de", code=2
     )
     assert "ignores photos" in result.stderr
 

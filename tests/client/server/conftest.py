@@ -19,6 +19,7 @@ RECIPE = {
     "epochs": 150,
     "validations": 1,
     "photo_dropout": 0,
+    "stand_ins": 0,
     "masking": {"hide_sentences": 0},
 }
 

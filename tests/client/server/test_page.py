@@ -83,7 +83,10 @@ def test_a_dropped_photo_shows_its_regions_both_translations_and_the_attention(p
     expect(page.locator("#target-words label")).to_have_text(CAT.split())
     expect(page.locator("#source-words span")).to_have_text(MASKED.split())
     expect(page.locator("#shares")).to_contain_text("cat")
-    box, frame = page.locator(".box", has_text="cat").first.bounding_box(), page.locator("#preview").bounding_box()
+    box, frame = (
+        page.locator(".box:visible", has_text="cat").first.bounding_box(),
+        page.locator("#preview").bounding_box(),
+    )
     assert frame["width"] / 2 < box["width"] <= frame["width"] + 1
 
     page.get_by_role("button", name="Remove photo").click()
@@ -143,11 +146,12 @@ def test_the_sample_is_translated_and_a_click_chooses_another_sense(page, server
     senses = {"pilot": "Pilot", "female pilot": "Pilotin"}
 
     def with_choices(route):
-        taken = "pilot" if b'{"pilot":"pilot"}' in (route.request.post_data_buffer or b"") else "female pilot"
+        taken = "pilot" if b'{"pilot#1":"pilot"}' in (route.request.post_data_buffer or b"") else "female pilot"
         rivals = [
             {"sense": name, "translation": word, "confidence": 0} for name, word in senses.items() if name != taken
         ]
-        choice = {"word": "pilot", "sense": taken, "translation": senses[taken], "by": "photo", "confidence": 0.9}
+        choice = {"word": "pilot", "occurrence": 1, "sense": taken, "translation": senses[taken]}
+        choice |= {"by": "photo", "confidence": 0.9}
         route.fulfill(json=answer | {"translation": senses[taken], "choices": [choice | {"rivals": rivals}]})
 
     visit(page, server)

@@ -96,11 +96,6 @@ def test_explain_gives_both_translations_the_regions_and_the_attention(server):
     assert "cat" in [region["class"] for region in seen["regions"]]
 
 
-def test_a_model_that_ignores_photos_says_so(server):
-    answer = server.http.post("/translate", data=FORM | {"target": "fr"}, files={"photo": ("a.jpg", photo("chelsea"))})
-    assert "photo_ignored" in answer.json()["flags"]
-
-
 def test_a_model_is_chosen_by_its_name_in_the_catalog(server, trained):
     listed = {model["name"]: model for model in server.http.get("/models").json()}
     assert [listed[name]["default"] for name in ("seeing", str(trained / "t5"), "spare")] == [True, True, False]

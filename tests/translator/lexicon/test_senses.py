@@ -46,16 +46,22 @@ def test_the_photo_picks_the_sense_and_the_choice_is_told(writer):
         assert text == f"Look at the | cranes = {hinted} |."
         assert without_hints(text) == "Look at the cranes."
         (choice,) = rewriter.choices
-        assert (choice.word, choice.by, choice.translation) == ("cranes", "photo", hinted.split()[1])
+        assert (choice.word, choice.translation) == ("cranes", hinted.split()[1])
+        assert choice.by == ("photo" if german == "Kranich" else "text")  # the usual sense is clear without it
         assert choice.confidence > 0.9 > choice.rivals[0].confidence
 
 
 @pytest.mark.parametrize("scene", [None, photo("pizza")], ids=["no photo", "a photo of something else"])
 def test_where_no_sense_is_clear_there_is_no_hint_and_a_flag(writer, scene):
-    text, rewriter = rewritten(writer, "A bat and a wheelbarrow.", scene)
-    assert text == "A bat and a | wheelbarrow = die Schubkarre |."
+    text, rewriter = rewritten(writer, "A spring and a wheelbarrow.", scene)
+    assert text == "A spring and a | wheelbarrow = die Schubkarre |."
     assert [(choice.sense, choice.by) for choice in rewriter.choices] == [(None, "model")]
     assert rewriter.flags == {"open_sense"}
+
+
+def test_a_likely_sense_of_a_homonym_is_hinted_and_still_flagged(writer):
+    text, rewriter = rewritten(writer, "A bat on the grass.")
+    assert "= der Schläger" in text and rewriter.flags == {"open_sense"}
 
 
 def test_a_clear_photo_outweighs_one_word_of_the_text_and_the_user_wins_over_both(writer):
@@ -88,6 +94,7 @@ def test_each_occurrence_of_a_word_is_decided_by_itself(writer):
         ("Ship To", "Schiff"),
         ("Accept Cookies", "Keks"),
         ("Table of Contents", "Tisch"),
+        ("On the other hand, it is cheap.", "Hand"),
         ("water repellent", "Abwehrmittel"),
         ("Read my post about this crane.", "Pfosten"),
     ],

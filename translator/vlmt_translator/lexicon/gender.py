@@ -66,7 +66,7 @@ def _leaves_open(text: str) -> bool:
 
 
 def _has_name(reading: Reading) -> bool:
-    """An unfamiliar name is not always known for a person's, so any counts that does not stand like a place or brand."""
+    """An unfamiliar name may not be known as a person's, so any counts that does not stand like a place or brand."""
     before = [
         "",
         *(word.lower() if tag != "name" else "the" for word, tag in zip(reading.words, reading.tags, strict=True)),

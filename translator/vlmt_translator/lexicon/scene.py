@@ -35,10 +35,13 @@ class Scene:
         self._has_boxes = space_of(record, owl.SPACE) is owl.SPACE
 
     def likeness(self, senses: Sequence[Sense]) -> Vectors:
-        """By how many standard deviations each stands out among all senses, in the whole photo and its best region."""
+        """By how many standard deviations each stands out among all senses, in the whole photo and in one region.
+
+        That is the region that shows one of them best, since a word means one thing.
+        """
         centred, mean, spread = self._background
         scores = (embeddings.vectors(embeddings.PHOTOS, senses) @ centred.T - mean) / spread
-        return (scores[:, 0] + scores.max(1)) / 2
+        return (scores[:, 0] + scores[:, scores.max(0).argmax()]) / 2
 
     @cached_property
     def person(self) -> tuple[Person, float] | None:

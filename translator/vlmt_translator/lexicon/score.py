@@ -14,6 +14,7 @@ from vlmt_translator.lexicon.scene import Scene
 
 _USUAL_SHARE, _SURE_SHARE = 30.0, 1000.0  # of a user's sense that states none
 _OWN_PLURAL = 3.0  # "glasses" is sooner its own entry than the plural of "glass"
+_LEAST_FIT = 1.05  # of the two cosines together, which captions nearly always have
 _GATE_WIDTH = 0.5  # of likeness, on each side of ``SHOWN``, over which the photo comes to count
 
 # The likeness at which a photo shows a sense. This and the weights are from benchmarks/quality/calibration.py.
@@ -44,6 +45,12 @@ def evidence(mention: Mention, scene: Scene | None) -> Vectors:
         shown = 1 if mention.in_title else np.clip(0.5 + (likeness[visible].max() - SHOWN) / (2 * _GATE_WIDTH), 0, 1)
         photo = shown * likeness
     return np.column_stack([np.log(shares), fits, photo]).astype(np.float32)
+
+
+def fits_any(evidence: Vectors) -> bool:
+    """False for an idiom or a fixed phrase, as in "on the other hand", whose word has none of the lexicon's senses."""
+    _, sentence, word, photo = evidence.max(0)
+    return bool(sentence + word >= _LEAST_FIT or photo)
 
 
 def _share(sense: Sense) -> float:

@@ -22,6 +22,7 @@ from vlmt_translator.lexicon.scene import Scene
 CLEAR = 0.85  # the probability that a sense must have. benchmarks/quality/calibration.py shows what others would give.
 _CLEAR_IN_TITLE = 0.5  # a model has no sentence to go by there, and does worse than our best guess
 _LIKELY = 0.7  # a word's usual sense that is this likely needs no flag, as it is what the model will write
+_RIVAL = 0.1  # the probability from which senses of another kind, as an animal is to a thing, are serious rivals
 _ABSTRACT_IN_TITLE = -4.0
 
 By = Literal["photo", "text", "lexicon", "user", "model"]
@@ -102,7 +103,10 @@ class Chooser:
         if is_one_person(senses) or len(set(map(self._meaning, senses))) == 1:
             is_sure = len(senses) > 1 or senses[0].sure or mention.in_title
             return replace(undecided, sense=senses[0], by="lexicon") if is_sure else undecided
-        share, sentence, word, photo = (score.evidence(mention, self.scene) * score.WEIGHTS).T
+        evidence = score.evidence(mention, self.scene)
+        if not score.fits_any(evidence):
+            return undecided
+        share, sentence, word, photo = (evidence * score.WEIGHTS).T
         if mention.in_title:
             share = share + _ABSTRACT_IN_TITLE * np.array([sense.kind == "abstract" for sense in senses])
         odds = softmax(np.stack([*accumulate([share, sentence + word, photo])]))
@@ -114,6 +118,10 @@ class Chooser:
         general = [
             usual[each.word] if self.language in each.covered and not mention.in_title else each for each in senses
         ]
+        unlike = odds[-1] @ [sense.kind != senses[best].kind for sense in senses]
+        if not is_clear[-1] and unlike >= _RIVAL:  # homonyms, between which the model guesses no better than we do
+            guess = senses[best] if totals[-1, best] >= _LIKELY else None
+            return replace(undecided, sense=guess, by="text" if guess else "model", is_open=True)
         if not is_clear[-1] or general[best] is not senses[best]:
             totals = self._totals(odds[-1], general)
             is_usual = general[totals.argmax()] in usual.values()
