@@ -53,8 +53,8 @@ def test_the_photo_picks_the_sense_and_the_choice_is_told(writer):
 
 @pytest.mark.parametrize("scene", [None, photo("pizza")], ids=["no photo", "a photo of something else"])
 def test_where_no_sense_is_clear_there_is_no_hint_and_a_flag(writer, scene):
-    text, rewriter = rewritten(writer, "A spring and a wheelbarrow.", scene)
-    assert text == "A spring and a | wheelbarrow = die Schubkarre |."
+    text, rewriter = rewritten(writer, "A tank and a wheelbarrow.", scene)
+    assert text == "A tank and a | wheelbarrow = die Schubkarre |."
     assert [(choice.sense, choice.by) for choice in rewriter.choices] == [(None, "model")]
     assert rewriter.flags == {"open_sense"}
 
