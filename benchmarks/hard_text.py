@@ -17,6 +17,7 @@ from pathlib import Path
 
 from vlmt_common.messages import SearchOptions
 from vlmt_common.settings import Settings
+from vlmt_common.text.cut import Cut
 from vlmt_translator import service
 from vlmt_translator.inference.rows import text_translator
 from vlmt_translator.inference.sense_choice import rewriters_for
@@ -77,7 +78,7 @@ def translated(cases: Sequence[Case], model: str | None, thresholds: dict[str, f
         texts = replace(texts, reviewer=texts.reviewer and replace(texts.reviewer, **thresholds))
         own = [case for case in cases if case.to == language]
         sources, photos = [each.source for each in own], [None] * len(own)
-        outcomes = texts.translate(sources, photos, rewriters_for(translator, options, sources, photos))
+        outcomes = texts.translate([*map(Cut, sources)], (), rewriters_for(translator, options, sources, photos))
         for case, outcome in zip(own, outcomes, strict=True):
             yield Result(case, Version("", 0.0, lost_text=True) if isinstance(outcome, str) else outcome[0])
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from vlmt_common.messages import Row, SearchOptions
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
+from vlmt_common.text.cut import Cut
 from vlmt_translator import service
 from vlmt_translator.inference.rows import text_translator, translate_rows
 from vlmt_translator.inference.translator import Candidate, Translator
@@ -98,7 +99,7 @@ class Bench:
             cases = inserted(self.sources[: self.rows], pair)
             texts = [text for text, _ in cases]
             searched.clear()
-            outcomes = replace(real, model=counting).translate(texts, [None] * len(texts))
+            outcomes = replace(real, model=counting).translate([*map(Cut, texts)])
             kept = share_kept(cases, best(outcomes))
             alone = share_kept(cases, self.bare(texts))
             print(f"| {kind} | {alone} | {kept} | {len(searched) / len(texts):.2f} |", flush=True)
@@ -133,7 +134,7 @@ class Bench:
             own.update(zip(sentences, best(outcomes), strict=True))
             return outcomes
 
-        guarded = best(replace(real, model=noting).translate(self.sources, [None] * len(self.sources)))
+        guarded = best(replace(real, model=noting).translate([*map(Cut, self.sources)]))
         unseen = [each for each in self.sources if each not in own]  # the others need no second search
         own.update(zip(unseen, self.bare(unseen), strict=True))
         alone = [own[each] for each in self.sources]
@@ -158,7 +159,7 @@ class Bench:
             times = []
             for _ in range(5):
                 start = time.process_time()
-                without_model.translate(texts, [None] * len(texts))
+                without_model.translate([*map(Cut, texts)])
                 times.append(time.process_time() - start)
             print(f"{name}: {min(times) / len(texts) * 1e6:,.0f} µs outside the model.")
 

@@ -13,6 +13,7 @@ import transformers
 from wordfreq import zipf_frequency
 
 from vlmt_common import owl, siglip
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.owl import labels as owl_labels
 from vlmt_common.owl import records as owl_records
 from vlmt_common.settings import Settings
@@ -21,7 +22,6 @@ from vlmt_common.siglip.vectors import load_vectors, normalised, save_vectors
 from vlmt_extractor.detectors.owl.detector import QUERIES, pretrained_network
 from vlmt_extractor.service import extract
 from vlmt_translator.lexicon import embeddings, text_tower
-from vlmt_translator.lexicon.entries import load_lexicon
 
 # The photos that scikit-image ships, which are in the public domain or under CC0, give the centre of all photos.
 PHOTOS = (

@@ -13,13 +13,13 @@ from tests.tiny import tiny_t5
 from tests.toy_world import photo
 from vlmt import services
 from vlmt_common import owl
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.owl import records as owl_records
 from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors, labelled
 from vlmt_common.siglip.vectors import normalised
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import DetectorSpec
 from vlmt_translator.lexicon import embeddings
-from vlmt_translator.lexicon.entries import load_lexicon
 from vlmt_translator.models import catalog
 
 DETR = services.describe_detector(DetectorSpec(name="detr"))

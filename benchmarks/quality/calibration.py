@@ -21,12 +21,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.quality import PEOPLE, cases, natural
 from benchmarks.quality.fitting import logistic_regression, minimise, reliability
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.matches import matches
 from vlmt_common.senses import Sense
 from vlmt_common.settings import Settings
 from vlmt_common.siglip.vectors import normalised, softmax
 from vlmt_translator.lexicon import embeddings, score, senses
-from vlmt_translator.lexicon.entries import load_lexicon
-from vlmt_translator.lexicon.mentions import matches, mentions
+from vlmt_translator.lexicon.mentions import mentions
 from vlmt_translator.lexicon.scene import Scene
 
 _CAPTIONS, _EACH_SENSE, _EACH_GENDER = 1100, 2, 150

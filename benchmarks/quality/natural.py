@@ -11,12 +11,12 @@ import numpy as np
 from vlmt.evaluation import multi30k
 from vlmt.executors.inline import InlineExecutor
 from vlmt_common import owl
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.matches import Match
 from vlmt_common.messages import PhotoRef, Row
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
 from vlmt_translator.lexicon import hints
-from vlmt_translator.lexicon.entries import load_lexicon
-from vlmt_translator.lexicon.mentions import Match
 from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser, Decision
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.quality import cases
 from benchmarks.quality.natural import share
 from vlmt import Caption, Client
-from vlmt_translator.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_translator.lexicon.mentions import mentions
 
 

@@ -15,11 +15,11 @@ from vlmt_common.settings import Settings
 from vlmt_common.store.photo_files import read_photo
 from vlmt_common.store.record import Record
 from vlmt_common.store.stores import Stores
+from vlmt_common.text.marks import MASK
 from vlmt_common.value import Value
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
 SCENE = "scene"
-MASK = "<mask>"
 
 
 class Explanation(Value):

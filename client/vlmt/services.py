@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
+    from vlmt_common.lexicon.entries import sense_names
     from vlmt_extractor.detectors import describe as describe_detector
     from vlmt_extractor.image import read_preview
     from vlmt_extractor.importers.exporting import export_features
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from vlmt_extractor.importers.importing import import_features
     from vlmt_extractor.service import extract
     from vlmt_translator.inference.sense_choice import rewriters_for
-    from vlmt_translator.lexicon.entries import sense_names
     from vlmt_translator.metrics.scoring import score
     from vlmt_translator.metrics.significance import p_values
     from vlmt_translator.models.catalog import find_folder as find_model
@@ -32,7 +32,7 @@ _PLACES = {
     "import_features": "vlmt_extractor.importers.importing.import_features",
     "extract": "vlmt_extractor.service.extract",
     "rewriters_for": "vlmt_translator.inference.sense_choice.rewriters_for",
-    "sense_names": "vlmt_translator.lexicon.entries.sense_names",
+    "sense_names": "vlmt_common.lexicon.entries.sense_names",
     "takes_hints": "vlmt_translator.models.catalog.takes_hints",
     "uses_lexicon": "vlmt_translator.models.catalog.uses_lexicon",
     "score": "vlmt_translator.metrics.scoring.score",

@@ -22,6 +22,9 @@ BPE_CODES_FILES = ("bpecodes", "code", "codes", "bpe.codes", "codes.bpe")
 
 Stage = Literal["extract", "translate", "train"]  # what a worker can be asked to do
 Runtime = Literal["transformers", "fairseq"]
+# "auto" recognises markup where it is plain. A "parsed" text is one sentence of a ``Cut``, with slots for its tags.
+MarkupKind = Literal["auto", "html", "parsed"]
+Kind = Literal["title", "prose", "label", "option"]  # of a text, where its file says
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 Flag = Literal[
     "truncated",
@@ -115,6 +118,10 @@ class Row(Value):
     target: str | None = None
     cells: JsonValue = None  # the row as it was read, which comes back beside its translation
     error: str | None = None  # why the row cannot be used; it keeps its place in the output
+    # Unset, these are in no JSON, and so in no training fingerprint.
+    markup: Annotated[MarkupKind, Field(exclude_if=lambda markup: markup == "auto")] = "auto"
+    kind: Annotated[Kind | None, Field(exclude_if=lambda kind: kind is None)] = None
+    context: Annotated[str, Field(exclude_if=lambda text: not text)] = ""  # the text round it, which may tell a gender
 
 
 class ModelRef(Value):
@@ -132,6 +139,8 @@ class ModelRef(Value):
     notice: str | None = None  # terms of use that a user must be told
     # A model into English, which this one goes on from. Unset, it is in no JSON, and so in no training fingerprint.
     pivot: Annotated["ModelRef | None", Field(exclude_if=lambda pivot: pivot is None)] = None
+    # It gets a photo only for the sentences whose words say that one can matter. Any other model always does.
+    looks_up: Annotated[bool, Field(exclude_if=lambda looks_up: not looks_up)] = False
 
     @property
     def legs(self) -> tuple["ModelRef", ...]:
@@ -152,7 +161,6 @@ class SearchOptions(Value):
     senses: dict[str, str] = {}  # a word in lower case, to the name of the sense that it is to have
     guess_gender: bool = True  # from a photo of one person, where the text leaves it open
     explain: bool = False  # give each translation its choices
-    html: bool = False  # the texts are known to be HTML: white space is free, and translations are escaped
 
 
 class TranslateWork(Value):

@@ -1,5 +1,6 @@
 """Why a download from the model hub failed, as a sentence. Both services fetch their weights there."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -29,6 +30,10 @@ def downloading(name: str) -> Iterator[None]:
         start = f"'{name}' is no model or folder here, and could not be downloaded from the model hub"
         if status in _ABSENT or type(error).__name__ == "HFValidationError":
             raise NoSuchModelError(f"{start}: check the name ('vlmt models' lists yours).") from error
+        if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+            raise DownloadError(
+                f"{start}, as HF_HUB_OFFLINE is set: unset it, or copy the model into HF_HOME."
+            ) from error
         reason = f"it answered {status}" if status else str(causes[-1]).partition("\n")[0].rstrip(".")
         raise DownloadError(f"{start} ({reason}): check the connection, and run the command again.") from error
 

@@ -16,9 +16,9 @@ from random import Random
 from frames import Frame, product_name
 
 from vlmt import Client
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.senses import Sense
 from vlmt_common.siglip.labels import ANIMALS
-from vlmt_translator.lexicon.entries import load_lexicon
 
 TEXT = Path(__file__).with_name("text")
 BACKBONE = "google-t5/t5-base"

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from random import Random
 
+from vlmt_common.lexicon.english import plural
 from vlmt_common.senses import Noun, Sense
-from vlmt_translator.lexicon.english import plural
 
 _SLOT = re.compile(r"\{(N|Ns|Nsn)\}")
 _AGREEING = re.compile(r"\{([^{}]*/[^{}]*)\}")

@@ -17,10 +17,11 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vlmt_common.lexicon.english import plural
+from vlmt_common.lexicon.entries import load_lexicon, spelling
+from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.messages import chunked
-from vlmt_translator.lexicon.english import plural
-from vlmt_translator.lexicon.entries import load_lexicon, spelling
-from vlmt_translator.tagger import TAGS, TOKEN, Words, words_of
+from vlmt_translator.tagger import TAGS, Words, words_of
 from vlmt_translator.tagger.encoder import MiniLm, loaded_encoder
 from vlmt_translator.tagger.heads import Pictured, Tags, weights_file
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vlmt.evaluation.word_lists import WORDS, Kind, Word
-from vlmt.explanation import MASK
 from vlmt_common.messages import Row
+from vlmt_common.text.marks import MASK
 
 
 @dataclass(frozen=True)

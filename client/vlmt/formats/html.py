@@ -26,7 +26,7 @@ from vlmt.formats.limits import MAX_TAG_CHARACTERS
 from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, encodable, padded_like, trimmed
 from vlmt.formats.text import InputFile
 from vlmt_common.errors import VlmtError
-from vlmt_common.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
+from vlmt_common.text.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
 
 _INLINE = PAIRED_TAGS | {"br", "img", "wbr"}
 _HEADINGS = {f"h{level}" for level in range(1, 7)}

@@ -13,9 +13,10 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from vlmt import services
-from vlmt.explanation import MASK, SCENE, Explanation
+from vlmt.explanation import SCENE, Explanation
 from vlmt.plots.figures import figure_file
 from vlmt.regions import Region
+from vlmt_common.text.marks import MASK
 
 _CELL = 0.27  # inches
 _PHOTO = 4.6

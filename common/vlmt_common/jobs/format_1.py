@@ -4,8 +4,14 @@ from typing import Any
 
 
 def upgraded_work(work: dict[str, Any]) -> dict[str, Any]:
-    """An ingest into two stores goes on into the first. A model extracts what it lacks from the ids' files."""
-    return {key: value for key, value in work.items() if key != "second_features"}
+    """An ingest into two stores goes on into the first. A model extracts what it lacks from the ids' files.
+
+    A localize job goes on with whole texts, under the keys that it has.
+    """
+    for each in (work, *(target["work"] for target in work.get("targets", ()))):
+        each.get("options", {}).pop("html", None)
+    targets = {"targets": [each | {"by_sentence": False} for each in work["targets"]]} if "targets" in work else {}
+    return {key: value for key, value in work.items() if key != "second_features"} | targets
 
 
 def upgraded(stored: Any) -> Any:

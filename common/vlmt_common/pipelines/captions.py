@@ -22,13 +22,17 @@ class CaptionPipeline(Pipeline[W, Row, Result]):
         """The rows that this attempt is for."""
         return chunk.items
 
+    def needs_photo(self, row: Row) -> bool:
+        return True
+
     def prepare(self, chunk: Chunk[Row, Result]) -> Chunk[Row, Result]:
         refs = [row.photo for row in self.open_rows(chunk)]
         if self.features is None or not any(refs):
             return self.located(chunk, [None] * len(refs))
         folders = self.photo_folders.get(chunk.part, ())
         refs = [ref and with_current_file(self.stores, ref, folders) for ref in refs]
-        lookup = look_up(self.stores, refs)
+        needed = {ref for ref, row in zip(refs, self.open_rows(chunk), strict=True) if ref and self.needs_photo(row)}
+        lookup = look_up(self.stores, refs, needed)
         chunk = chunk.waiting_for("extract", lookup)
         return chunk if lookup.wanted else self.commit_records(chunk, {})
 

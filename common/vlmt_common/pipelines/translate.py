@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from vlmt_common.errors import VlmtError
+from vlmt_common.lexicon.matches import needs_photo
 from vlmt_common.messages import CHARACTERS_PER_CHUNK, Failure, Row, Runtime, TrainReport, TranslateWork, Translation
 from vlmt_common.pipelines.base import Chunk
 from vlmt_common.pipelines.captions import CaptionPipeline, Photos
@@ -43,6 +44,9 @@ class TranslatePipeline(CaptionPipeline[TranslateWork, list[Translation]]):
         if chunk.result is None:
             return chunk.items
         return [row for row, earlier in zip(chunk.items, chunk.result, strict=True) if earlier.error]
+
+    def needs_photo(self, row: Row) -> bool:
+        return needs_photo(self.work, row)
 
     def located(self, chunk: Rows, photos: Photos) -> Rows:
         return chunk.waiting_for("translate", photos)

@@ -1,7 +1,7 @@
 """From the photos that captions name to their records."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -40,12 +40,17 @@ def with_current_file(stores: Stores, ref: PhotoRef, folders: Sequence[str]) -> 
     return ref
 
 
-def look_up(stores: Stores, refs: Sequence[PhotoRef | None]) -> Lookup:
-    """Resolve files by their hash, so that they never get stale features, and other names as stored ids."""
+def look_up(stores: Stores, refs: Sequence[PhotoRef | None], needed: Container[PhotoRef] | None = None) -> Lookup:
+    """Resolve files by their hash, so that they never get stale features, and other names as stored ids.
+
+    A photo that is not ``needed`` is only checked to be there.
+    """
     wanted: dict[str, str] = {}
     ids: list[Alias] = []
 
     def in_file(ref: PhotoRef, path: str, digest: str) -> Located:
+        if needed is not None and ref not in needed:
+            return Located()
         if stores.holder(digest) is None:
             wanted.setdefault(digest, path)
         is_own = digest in wanted or getattr(stores.holder(digest), "name", None) == stores.features.signature

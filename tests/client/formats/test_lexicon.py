@@ -6,8 +6,8 @@ import pytest
 from vlmt.formats import lexicon
 from vlmt.formats.lexicon import read_lexicon
 from vlmt_common.errors import VlmtError
+from vlmt_common.lexicon import entries
 from vlmt_common.senses import Noun, Sense
-from vlmt_translator.lexicon import entries
 
 MULE = Sense(
     word="mule",

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from vlmt_common.lexicon.english import plural
+from vlmt_common.lexicon.entries import load_lexicon, shipped_senses
 from vlmt_common.senses import parse_sense
 from vlmt_common.siglip.vectors import load_vectors, normalised, save_vectors
 from vlmt_translator.lexicon import embeddings
-from vlmt_translator.lexicon.english import plural
-from vlmt_translator.lexicon.entries import load_lexicon, shipped_senses
 
 
 def test_the_shipped_lexicon_is_whole():

@@ -1,6 +1,6 @@
 import pytest
 
-from vlmt_translator.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_translator.lexicon.mentions import mentions
 
 

@@ -5,18 +5,18 @@ from types import SimpleNamespace
 import pytest
 
 from tests.siglip_world import embedding, regions
+from vlmt_common.lexicon.entries import Lexicon, load_lexicon
+from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.senses import parse_sense
 from vlmt_common.siglip.records import labelled
 from vlmt_common.siglip.vectors import normalised
 from vlmt_translator.backbones import describe_backbone, load_backbone
 from vlmt_translator.lexicon import gender
 from vlmt_translator.lexicon.colours import with_colours
-from vlmt_translator.lexicon.entries import Lexicon, load_lexicon
 from vlmt_translator.lexicon.hints import obeys, without_hints
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
 from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser
-from vlmt_translator.tagger import TOKEN
 
 LEFT, RIGHT, FAR = (0, 0.1, 0.45, 1), (0.55, 0.1, 1, 1), (0.8, 0.1, 0.9, 0.3)
 
@@ -68,6 +68,14 @@ def test_a_clear_photo_outweighs_one_word_of_the_text_and_the_user_wins_over_bot
     text, machine = "Birds fly over the crane.", photo("crane", "Kran")
     assert "= der Kran |" in rewritten(writer, text, machine)[0]
     assert "= der Kranich |" in rewritten(writer, text, machine, {"crane": "crane bird"})[0]
+
+
+def test_a_photo_that_goes_against_the_sentence_is_flagged_or_passed_over(writer):
+    fan = photo("fan", "Ventilator")
+    assert "Ventilator" not in rewritten(writer, "I am a big fan of this brand.", fan)[0]
+    assert rewritten(writer, "Our fans love this model.", fan)[1].flags == {"open_sense"}
+    assert rewritten(writer, "A fan bought a fan to cool the room.", fan)[1].flags == {"open_sense"}
+    assert not rewritten(writer, "The fan cools the room.", fan)[1].flags
 
 
 def test_a_small_region_that_shows_the_sense_decides_it(writer):

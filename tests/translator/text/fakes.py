@@ -5,8 +5,9 @@ import unicodedata
 
 import numpy as np
 
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.glossary import Glossary
 from vlmt_translator.text.alphabet import Alphabet
-from vlmt_translator.text.glossary import Glossary
 from vlmt_translator.text.passes import TextTranslator, Version
 from vlmt_translator.text.review import Reviewer
 from vlmt_translator.text.words import LanguagePair
@@ -38,6 +39,7 @@ class Model:
     ):
         """With ``to``, it translates from English, and the rules of the two languages apply."""
         self.rewrite, self.seen, self.photos = rewrite, [], []
+        self.markup = "html" if more.pop("html", False) else "auto"
         alphabet = Alphabet(Tokeniser(), UNKNOWN, lowercase)
         self.texts = TextTranslator(
             self._search,
@@ -60,7 +62,8 @@ class Model:
         ]
 
     def versions(self, text, photo=None):
-        return self.texts.translate([text], [photo])[0]
+        cut = Cut(text, self.markup, self.texts.glossary)
+        return self.texts.translate([cut], [[photo] * len(cut.sentences)])[0]
 
     def __call__(self, text):
         return self.versions(text)[0].text

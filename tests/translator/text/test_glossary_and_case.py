@@ -1,7 +1,7 @@
 import pytest
 
 from tests.translator.text.fakes import Model, seen
-from vlmt_translator.text.glossary import Glossary
+from vlmt_common.text.glossary import Glossary
 
 GLOSSARY = {"Apple": "Apple", "Red Wing": "Red Wing", "bag": "Beutel", "bag strap": "Gurt", "C++": "C++", "egg": "œuf"}
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pyicumessageformat import Parser
 
 from tests.translator.text.fakes import Model, answering, by_dictionary, seen
-from vlmt_translator.text.markup import Markup
+from vlmt_common.text.markup import Markup
 
 WORDS = {"bought": "gekauft", "new": "neuen", "hat": "Hut", "wooden": "Holztisch", "table": "Holztisch"}
 HAT = {"She bought a new hat.": "Sie hat einen neuen Hut gekauft."}
@@ -12,6 +12,11 @@ HAT = {"She bought a new hat.": "Sie hat einen neuen Hut gekauft."}
 
 def aligning(answers=HAT, **settings):
     return answering(answers, aligner=by_dictionary(WORDS), **settings)
+
+
+def filled(document, translate):
+    texts = [translate(text) for text in document.texts]
+    return document.filled(texts[0], texts)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +38,7 @@ def aligning(answers=HAT, **settings):
 )
 def test_only_the_text_of_html_changes(source, expected):
     document = Markup(source, is_html=True)
-    assert document.filled([text.upper() for text in document.texts]) == expected
+    assert filled(document, str.upper) == expected
 
 
 PIECES = [*"<>/!?[]()*_-&#;='\" \n\ra1é\ufdd0", "<p>", "</p>", "<b>", "</b>", "<code>", "<!--", "<![", "&amp;", " alt="]
@@ -43,20 +48,20 @@ MARKUP = st.lists(st.sampled_from([*PIECES, "<br>", "](/a)", "![", "dog ", "<img
 @given(MARKUP)
 def test_any_html_is_read_and_a_translation_adds_no_tag(source):
     document = Markup(source, is_html=True)
-    assert "<u>" not in document.filled([f"{text}<u>" for text in document.texts])
+    assert "<u>" not in filled(document, "{}<u>".format)
 
 
 @given(MARKUP)
 def test_any_text_comes_out_of_its_markup_as_it_went_in(source):
     document = Markup(source)
-    assert document.filled(document.texts) == source
+    assert filled(document, str) == source
 
 
 @given(MARKUP, st.booleans())
 def test_every_tag_survives_a_model_that_reverses_the_words(source, html):
     model = Model(lambda text: " ".join(text.split()[::-1]), to="de", aligner=by_dictionary({}), html=html)
     document = Markup(source, html)
-    outside = document.filled(document.texts)
+    outside = filled(document, str)
     assert [model(source).count(tag) for tag in ("<b>", "</b>")] == [outside.count(tag) for tag in ("<b>", "</b>")]
 
 

@@ -66,7 +66,7 @@ def test_a_bad_row_keeps_its_place_and_a_bad_photo_is_flagged(tiny):
     broken, long, missing, ignored = rows.translate_rows(tiny, given, photos, SearchOptions())
     assert (broken.text, broken.score, broken.error) == ("", None, "Broken.")
     assert f"limit of {MAX_ROW_CHARACTERS:,}" in long.error
-    assert (missing.text, missing.flags, missing.error) == ("-", ("no_photo", "photo_ignored"), "a.jpg is missing.")
+    assert (missing.text, missing.flags, missing.error) == ("-", ("photo_ignored",), "a.jpg is missing.")
     assert "photo_ignored" in ignored.flags
     assert ignored.text
 

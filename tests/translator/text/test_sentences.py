@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.translator.text.fakes import Model, seen
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.sentences import pieces, sentences
 from vlmt_translator.text.passes import Version
-from vlmt_translator.text.sentences import sentences
 
 
 @pytest.mark.parametrize(
@@ -59,10 +60,10 @@ def test_a_quotation_round_several_sentences_keeps_its_marks():
     assert model.seen == ["A dog runs.", "A cat sleeps."]
 
 
-def test_every_sentence_gets_the_rows_photo():
+def test_each_sentence_gets_its_own_regions():
     model = Model()
-    model.texts.translate(["A dog runs. A cat sleeps.", "A bird."], ["first", "second"])
-    assert model.photos == ["first", "first", "second"]
+    model.texts.translate([Cut("A dog runs. A cat sleeps."), Cut("A bird.")], [["first", None], ["second"]])
+    assert model.photos == ["first", None, "second"]
 
 
 def test_a_long_sentence_is_split_at_clauses_and_gains_no_full_stops():
@@ -95,6 +96,6 @@ def test_a_paragraphs_score_and_alternatives_come_from_all_its_sentences():
 
 @given(st.text('aB .,!?"()\n\t-…\U000f0000\U00100001\U00108002', max_size=60), st.integers(3, 30))
 def test_stretches_add_up_to_the_text(text, limit):
-    stretches = sentences(text, lambda part: len(part) > limit)
+    stretches = [each for whole in sentences(text) for each in pieces(whole.text, lambda part: len(part) > limit)]
     assert "".join(each.text for each in stretches) == text
     assert all(len(each.text) <= limit for each in stretches if each.wording)

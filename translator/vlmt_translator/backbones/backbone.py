@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from vlmt_common.text.marks import MASK
+
 if TYPE_CHECKING:
     from vlmt_translator.modeling.transformer import Transformer
 
-MASK = "<mask>"
 _MASK = re.compile(rf"\s*{MASK}\s*", re.IGNORECASE)
 
 

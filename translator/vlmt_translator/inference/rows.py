@@ -11,14 +11,16 @@ from weakref import WeakKeyDictionary
 
 from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.entries import Lexicon, load_lexicon
+from vlmt_common.lexicon.matches import PhotoUse, matches, photo_use
 from vlmt_common.messages import FLAG_REASONS, Flag, Row, SearchOptions, Translation, chunked
 from vlmt_common.store.record import Extracted, Record
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.glossary import Glossary
 from vlmt_translator.inference.sense_choice import hint_writer, picks_senses, rewriters_for, with_senses
-from vlmt_translator.lexicon.entries import Lexicon, load_lexicon
 from vlmt_translator.lexicon.hints import RESERVED
 from vlmt_translator.lexicon.rewriting import HintWriter
 from vlmt_translator.text.alphabet import Alphabet
-from vlmt_translator.text.glossary import Glossary
 from vlmt_translator.text.offensive import added_offence
 from vlmt_translator.text.passes import TextTranslator
 from vlmt_translator.text.review import MOST_DOUBT_WITH_HINTS, Reviewer
@@ -49,7 +51,8 @@ def translate_rows(
         return _translate_rows(translator, [rows[n] for n in places], [photos[n] for n in places], options)
 
     def failed(reason: str) -> Translation:
-        return _translation(f"vlmt failed on this text ({reason}): reword it, and report the fault.", None, False)
+        error = f"vlmt failed on this text ({reason}): reword it, and report the fault."
+        return Translation(text="", score=None, error=error)
 
     found = bisect_on_error(run, range(len(rows)), _FAULTS_OF_OURS) if rows else []
     return [failed(each) if isinstance(each, str) else each for each in found]
@@ -58,21 +61,35 @@ def translate_rows(
 def _translate_rows(
     translator: Translator, rows: Sequence[Row], photos: Sequence[Extracted | None], options: SearchOptions
 ) -> list[Translation]:
-    refusals = [row.error or _over_limit(row.source, options.html) for row in rows]
+    refusals = [row.error or _over_limit(row) for row in rows]
     wanted = [index for index, refusal in enumerate(refusals) if not refusal]
     records = [photo if isinstance(photo := photos[index], Record) else None for index in wanted]
-    texts = [rows[index].source for index in wanted]
-    rewriters = rewriters_for(translator, options, texts, records)
-    outcomes = iter(text_translator(translator, options).translate(texts, records, rewriters))
-    is_blind = not (translator.model.space or picks_senses(translator))
-    translations = [
-        _translation(refusal or next(outcomes), photo, bool(row.photo or photo is not None) and is_blind)
-        for row, photo, refusal in zip(rows, photos, refusals, strict=True)
+    texts = text_translator(translator, options)
+    cuts = [Cut(rows[index].source, rows[index].markup, texts.glossary) for index in wanted]
+    uses = [
+        _photo_uses(translator, options, rows[n], cut) if photos[n] else [] for n, cut in zip(wanted, cuts, strict=True)
     ]
-    for index, rewriter in zip(wanted, rewriters, strict=True):
-        if rewriter:
-            translations[index] = with_senses(translations[index], rewriter, options.explain)
+    records = [record if any(own) else None for record, own in zip(records, uses, strict=True)]
+    regions = [[record if use == "regions" else None for use in own] for record, own in zip(records, uses, strict=True)]
+    rewriters = rewriters_for(translator, options, [rows[n].context or rows[n].source for n in wanted], records)
+    is_blind = not (translator.model.space or picks_senses(translator))
+    translations = [Translation(text="", score=None, error=refusal) for refusal in refusals]
+    for index, outcome, own, rewriter in zip(
+        wanted, texts.translate(cuts, regions, rewriters), uses, rewriters, strict=True
+    ):
+        row, photo = rows[index], photos[index]
+        made = _translation(outcome, photo, any(own), bool(row.photo or photo is not None) and is_blind)
+        # The memory goes by a sentence's choices.
+        translations[index] = (
+            with_senses(made, rewriter, options.explain or row.markup == "parsed") if rewriter else made
+        )
     return translations
+
+
+def _photo_uses(translator: Translator, options: SearchOptions, row: Row, cut: Cut) -> list[PhotoUse]:
+    if not (translator.ref and translator.ref.looks_up):
+        return ["regions"] * len(cut.sentences)
+    return [photo_use(each, row.kind, matches(each, load_lexicon(options.lexicon))) for each in cut.sentences]
 
 
 def text_translator(translator: Translator, options: SearchOptions) -> TextTranslator:
@@ -95,7 +112,6 @@ def text_translator(translator: Translator, options: SearchOptions) -> TextTrans
         keep_titles=writer is not None,
         reviewer=languages and Reviewer(languages, most_doubt=MOST_DOUBT_WITH_HINTS if writer else math.inf),
         aligner=partial(align, translator.model),
-        html=options.html,
     )
 
 
@@ -118,12 +134,18 @@ def _search(
 ) -> list[Outcome]:
     if whole_beam:
         options = options.model_copy(update={"alternatives": max(options.alternatives, options.beam - 1)})
-    slices = zip(chunked(sentences, _SENTENCES_AT_ONCE), chunked(photos, _SENTENCES_AT_ONCE), strict=True)
-    searched = (found for some, their_photos in slices for found in translator.translate(some, their_photos, options))
-    return [
-        found if isinstance(found, str) else _versions(_inoffensive(translator, options, sentence, photo, found))
-        for sentence, photo, found in zip(sentences, photos, searched, strict=True)
-    ]
+    # A sentence that many rows share is searched once, and so reads the same in all of them.
+    distinct = {(sentence, id(photo)): (sentence, photo) for sentence, photo in zip(sentences, photos, strict=True)}
+    outcomes: dict[tuple[str, int], Outcome] = {}
+    for some in chunked(distinct.values(), _SENTENCES_AT_ONCE):
+        searched = translator.translate([sentence for sentence, _ in some], [photo for _, photo in some], options)
+        for (sentence, photo), found in zip(some, searched, strict=True):
+            outcomes[sentence, id(photo)] = (
+                found
+                if isinstance(found, str)
+                else _versions(_inoffensive(translator, options, sentence, photo, found))
+            )
+    return [outcomes[sentence, id(photo)] for sentence, photo in zip(sentences, photos, strict=True)]
 
 
 def _versions(candidates: Sequence[Candidate]) -> list[Version]:
@@ -147,20 +169,20 @@ def _inoffensive(
     return found
 
 
-def _over_limit(source: str, html: bool) -> str | None:
-    limit = MAX_HTML_CHARACTERS if html else MAX_ROW_CHARACTERS
-    if len(source) > limit:
+def _over_limit(row: Row) -> str | None:
+    limit = MAX_ROW_CHARACTERS if row.markup == "auto" else MAX_HTML_CHARACTERS
+    if len(row.source) > limit:
         return f"The text is over the limit of {limit:,} characters: split it into several rows."
     return None
 
 
-def _translation(outcome: Outcome, photo: Extracted | None, photo_ignored: bool) -> Translation:
+def _translation(outcome: Outcome, photo: Extracted | None, needs_photo: bool, photo_ignored: bool) -> Translation:
     if isinstance(outcome, str):
         return Translation(text="", score=None, error=outcome)
     best, *others = outcome
     error = photo if isinstance(photo, str) else None
     flags: dict[Flag, bool] = {
-        "no_photo": bool(error),
+        "no_photo": bool(error) and needs_photo,
         "photo_ignored": photo_ignored,
         "truncated": best.truncated,
         "lost_text": best.lost_text,

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.entries import load_lexicon, spelling
 from vlmt_common.messages import SearchOptions, Translation
 from vlmt_common.siglip import is_siglip
 from vlmt_common.store.record import Record
-from vlmt_translator.lexicon.entries import load_lexicon, spelling
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
 from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 
+from vlmt_common.lexicon.entries import Lexicon
 from vlmt_common.siglip.labels import CLASSES, COLOURS, PEOPLE
 from vlmt_common.siglip.records import embedding_of, labelled
 from vlmt_common.store.record import Record
-from vlmt_translator.backbones.backbone import MASK
-from vlmt_translator.lexicon.entries import Lexicon
+from vlmt_common.text.marks import HIDDEN_WORD, MASK
 from vlmt_translator.lexicon.mentions import mentions
-from vlmt_translator.text.kept import HIDDEN_WORD
 
 _BEFORE_A_WORD = re.compile(rf"(?:\b(?P<article>[Aa])n? )?(?:{MASK}|{HIDDEN_WORD})(?= (?P<word>[\w-]+))")
 

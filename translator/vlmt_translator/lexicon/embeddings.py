@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from vlmt_common.lexicon.english import plural
 from vlmt_common.senses import Sense
 from vlmt_common.siglip.vectors import Vectors, load_vectors, normalised
 from vlmt_common.value import fingerprint
 from vlmt_translator import tagger
 from vlmt_translator.lexicon import text_tower
-from vlmt_translator.lexicon.english import plural
 
 PHOTOS, TEXTS = (Path(__file__).with_name(name) for name in ("photos.npz", "texts.npz"))
 

@@ -6,11 +6,12 @@ import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
+from vlmt_common.lexicon import english
+from vlmt_common.lexicon.matches import TOKEN
 from vlmt_translator import tagger
-from vlmt_translator.lexicon import english
 from vlmt_translator.lexicon.mentions import Mention
 from vlmt_translator.lexicon.scene import Person
-from vlmt_translator.tagger import TOKEN, Reading
+from vlmt_translator.tagger import Reading
 
 PICTURED = 0.7  # the probability that the tagger must give it. recipes/tagger/train.py shows what others would take.
 _BEFORE_OTHER_NAMES = english.DETERMINERS | english.PREPOSITIONS - {"by", "with", "of"}

@@ -1,4 +1,4 @@
-"""Finding the lexicon's words in a sentence. The tagger tells a noun from a verb, a modifier or a name."""
+"""The lexicon's words as a sentence uses them. The tagger tells a noun from a verb, a modifier or a name."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from vlmt_common.senses import Sense
+from vlmt_common.lexicon.entries import Lexicon, spelling
+from vlmt_common.lexicon.matches import Match, matches
 from vlmt_translator import tagger
-from vlmt_translator.lexicon.entries import Lexicon, spelling
-from vlmt_translator.tagger import TOKEN, Reading, Tag
+from vlmt_translator.tagger import Reading, Tag
 
 # A part is a modifier that names a thing, as the first word of "Binocular Cases" does.
 Role = Literal["noun", "part", "verb", "modifier", "name"]
@@ -17,35 +17,10 @@ _ROLES: dict[Tag, Role] = {"noun": "noun", "product": "noun", "verb": "verb", "n
 
 
 @dataclass(frozen=True)
-class Match:
-    start: int
-    end: int
-    text: str
-    senses: Sequence[tuple[Sense, bool]]  # each with whether the text has its plural
-    tokens: range
-
-
-@dataclass(frozen=True)
 class Mention(Match):
     role: Role
     in_title: bool  # of a product
     reading: Reading
-
-
-def matches(sentence: str, lexicon: Lexicon) -> list[Match]:
-    """In order and without overlap. Of overlapping entries the one that ends last wins, as it holds the head."""
-    tokens = list(TOKEN.finditer(sentence))
-    found, last = [], len(tokens)
-    while last:
-        for first in range(max(last - lexicon.longest, 0), last):
-            start, end = tokens[first].start(), tokens[last - 1].end()
-            words = spelling(sentence[start:end]) if sentence[start].isalnum() and sentence[end - 1].isalnum() else ""
-            may_be_clipped = first > 0 and last == len(tokens) and sentence[start].isupper()
-            if senses := lexicon.look_up(words) or (lexicon.clipped(words) if may_be_clipped else []):
-                found.append(Match(start, end, sentence[start:end], senses, range(first, last)))
-                break
-        last = first
-    return found[::-1]
 
 
 def mentions(sentence: str, lexicon: Lexicon, spellings: Mapping[str, str] | None = None) -> Iterator[Mention]:

@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from vlmt_common.lexicon import english
+from vlmt_common.lexicon.entries import Lexicon, spelling
+from vlmt_common.lexicon.matches import matches
 from vlmt_common.messages import Flag
 from vlmt_common.senses import Choice, Noun
 from vlmt_translator.backbones.backbone import Tokeniser
-from vlmt_translator.lexicon import english, hints
+from vlmt_translator.lexicon import hints
 from vlmt_translator.lexicon.colours import with_colours
-from vlmt_translator.lexicon.entries import Lexicon, spelling
-from vlmt_translator.lexicon.mentions import Mention, matches
+from vlmt_translator.lexicon.mentions import Mention
 from vlmt_translator.lexicon.senses import Chooser, Decision
 
 _ARTICLE = re.compile(r"\b([Aa])n? $")
@@ -79,8 +81,12 @@ class Rewriter:
 
     @property
     def choices(self) -> tuple[Choice, ...]:
-        """For each occurrence of a word that has several senses."""
-        return tuple(self.chooser.told(each) for each in self._decisions.values() if len(each.mention.senses) > 1)
+        """For each occurrence of a word that has several translations."""
+        return tuple(
+            self.chooser.told(each)
+            for each in self._decisions.values()
+            if len({self.chooser.translation(sense) for sense, _ in each.mention.senses}) > 1 or each.by == "user"
+        )
 
     @property
     def flags(self) -> set[Flag]:
@@ -121,6 +127,8 @@ class Rewriter:
         """The model reads the text as well as we do, so only the photo's and the user's choices go in."""
         mention, sense = decision.mention, decision.sense
         if not sense or decision.by not in ("photo", "user") or sense.name.lower() in sentence.lower():
+            return None
+        if sense.kind == "man" and decision.by == "photo":  # which a model writes anyway, and else "männlicher Lehrer"
             return None
         name = english.plural(sense.name) if decision.is_plural else sense.name
         if article := _ARTICLE.search(sentence, 0, mention.start):

@@ -11,18 +11,22 @@ from typing import Literal
 
 import numpy as np
 
+from vlmt_common.lexicon import english
+from vlmt_common.lexicon.entries import Lexicon, is_one_person, spelling
+from vlmt_common.lexicon.matches import matches
 from vlmt_common.senses import Choice, Rival, Sense
 from vlmt_common.siglip.vectors import Vectors, softmax
-from vlmt_translator.lexicon import english, gender, score
-from vlmt_translator.lexicon.entries import Lexicon, is_one_person, spelling
+from vlmt_translator.lexicon import gender, score
 from vlmt_translator.lexicon.hints import form
-from vlmt_translator.lexicon.mentions import Mention, matches, mentions
+from vlmt_translator.lexicon.mentions import Mention, mentions
 from vlmt_translator.lexicon.scene import Scene
 
 CLEAR = 0.85  # the probability that a sense must have. benchmarks/quality/calibration.py shows what others would give.
 _CLEAR_IN_TITLE = 0.5  # a model has no sentence to go by there, and does worse than our best guess
 _LIKELY = 0.7  # a word's usual sense that is this likely needs no flag, as it is what the model will write
 _RIVAL = 0.1  # the probability from which senses of another kind, as an animal is to a thing, are serious rivals
+# How far the sentence's part of a score is behind the best. A right sense's is seldom behind by 1.
+_DISPUTED, _RULED_OUT = 1.0, 4.0
 _ABSTRACT_IN_TITLE = -4.0
 
 By = Literal["photo", "text", "lexicon", "user", "model"]
@@ -107,8 +111,11 @@ class Chooser:
         if not score.fits_any(evidence):
             return undecided
         share, sentence, word, photo = (evidence * score.WEIGHTS).T
+        behind = (sentence + word).max() - (sentence + word)
         if mention.in_title:
             share = share + _ABSTRACT_IN_TITLE * np.array([sense.kind == "abstract" for sense in senses])
+        else:  # the photo may well show a thing that the sentence does not speak of
+            photo = np.where(behind < _RULED_OUT, photo, photo.min())
         odds = softmax(np.stack([*accumulate([share, sentence + word, photo])]))
         totals, least = self._totals(odds, senses), _CLEAR_IN_TITLE if mention.in_title else CLEAR
         best = max(range(len(senses)), key=lambda n: (totals[-1, n], odds[-1, n]))
@@ -120,15 +127,19 @@ class Chooser:
         ]
         unlike = odds[-1] @ [sense.kind != senses[best].kind for sense in senses]
         if not is_clear[-1] and unlike >= _RIVAL:  # homonyms, between which the model guesses no better than we do
-            guess = senses[best] if totals[-1, best] >= _LIKELY else None
-            return replace(undecided, sense=guess, by="text" if guess else "model", is_open=True)
+            guess = replace(undecided, sense=senses[best], by="text", confidence=float(totals[-1, best]))
+            return replace(guess if totals[-1, best] >= _LIKELY else undecided, is_open=True)
         if not is_clear[-1] or general[best] is not senses[best]:
             totals = self._totals(odds[-1], general)
             is_usual = general[totals.argmax()] in usual.values()
             return replace(undecided, is_open=bool(totals.max() < (min(least, _LIKELY) if is_usual else least)))
         # It is by the first source from which on it was clear.
         by: By = "lexicon" if is_clear.all() else "text" if is_clear[1] else "photo"
-        return replace(undecided, sense=senses[best], by=by, confidence=float(totals[-1, best]))
+        is_disputed = by == "photo" and behind[best] >= _DISPUTED and senses[behind.argmin()].kind != senses[best].kind
+        # Two occurrences in one sentence share its embedding and its photo, so a homonym's may be told wrongly.
+        is_repeated = mention.reading.words.count(mention.text) > 1 and len({sense.kind for sense in senses}) > 1
+        is_open = bool(is_disputed and not mention.in_title) or is_repeated
+        return replace(undecided, sense=senses[best], by=by, confidence=float(totals[-1, best]), is_open=is_open)
 
     def _totals(self, odds: Vectors, senses: Sequence[Sense]) -> Vectors:
         """For each sense, the probability of its meaning."""

@@ -46,7 +46,10 @@ def resolve(settings: Settings, name: str | None, source_language: str | None, t
     """
     model = _described(settings, name, source_language, target_language)
     reads_english = model.source_language == "en" or model.pivot is not None
-    return model.model_copy(update={"features": owl.SPACE}) if model.folder is None and reads_english else model
+    if model.folder is None and reads_english:
+        return model.model_copy(update={"features": owl.SPACE, "looks_up": model.pivot is None})
+    is_default = model.folder is not None and Path(model.folder).parent == STARTERS.resolve() and takes_hints(model)
+    return model.model_copy(update={"looks_up": is_default})
 
 
 def _described(

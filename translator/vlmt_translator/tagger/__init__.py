@@ -5,12 +5,13 @@ One pass of MiniLM (``encoder``) gives the embeddings that tell senses apart, an
 
 from __future__ import annotations
 
-import re
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Literal, get_args
+
+from vlmt_common.lexicon.matches import TOKEN
 
 if TYPE_CHECKING:
     from vlmt_common.siglip.vectors import Vectors
@@ -21,7 +22,6 @@ TAGS: tuple[Tag, ...] = get_args(Tag)
 Words = tuple[str, ...]
 
 # A word with its hyphens, or any other sign. The 's of a possessive is a token of its own.
-TOKEN = re.compile(r"<mask>|[^\W_]+(?:-[^\W_]+|['’](?!s\b)[^\W_]+)*|['’]s\b|\S")
 _REMEMBERED_WORDS = 12_000  # more than a chunk has
 
 _remembered: OrderedDict[Words, Reading] = OrderedDict()

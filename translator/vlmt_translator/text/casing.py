@@ -14,7 +14,6 @@ from vlmt_translator.text.words import common_zipf
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)*")
 _CAPITALS = re.compile(r"(?<![\w'’])[A-Z]+(?:[-'’ ,]{1,2}[A-Z]+)*(?!\w)")
 _ON_A_SIGN = re.compile(r"\b((?:says?|saying|reads?|reading|marked|labell?ed) )([A-Z]{2,}(?:[ '’-][A-Z]+)*)(?!\w)")
-_MINOR_WORDS = frozenset("a an and as at by for from in into of on or the to with".split())  # noqa: SIM905
 _AS_WRITTEN = frozenset({"I", "US", "LED"})  # the vocabulary would take these for other words
 _VOWEL = re.compile(r"[AEIOUY]|[^A-Z'’]")
 
@@ -38,12 +37,6 @@ def ordinary_case(sentence: str, alphabet: Alphabet, title: bool) -> str:
 def quoted_signs(sentence: str) -> str:
     """Capitals are what shows that words are quoted from a sign, so these get quotation marks before they lose them."""
     return _ON_A_SIGN.sub(r'\1"\2"', sentence)
-
-
-def is_title(sentence: str) -> bool:
-    """A capital on every word but minor ones, and on three at least: fewer are as likely to be a name."""
-    words = [word for word in sentence.split() if word[0].isalpha() and word not in _MINOR_WORDS]
-    return len(words) >= 3 and all(word[0].isupper() for word in words)
 
 
 def _is_shouted(run: str, alphabet: Alphabet) -> bool:

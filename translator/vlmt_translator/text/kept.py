@@ -1,7 +1,4 @@
-"""Finding what must survive translation. Each find becomes one private-use character, its mark.
-
-With marks in place, a row can be cut and recased as plain text, and no URL or decimal is taken for a sentence's end.
-"""
+"""Finding what must survive translation. Each find becomes one private-use character, its mark."""
 
 from __future__ import annotations
 
@@ -9,42 +6,20 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import NamedTuple
 
-from vlmt_translator.backbones.backbone import MASK
-from vlmt_translator.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.text.glossary import Glossary
+from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, PLACEHOLDER, Half, Role
+from vlmt_common.text.markup import SLOT, SlotKind, half_of
+from vlmt_common.text.wraps import LINE_END
 from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.mentions import mentions
 from vlmt_translator.text.alphabet import PLAIN_FORMS, Alphabet
-from vlmt_translator.text.glossary import Glossary
-from vlmt_translator.text.markup import SLOT, SlotKind
 from vlmt_translator.text.names import find_names
 from vlmt_translator.text.numbers import NUMBER
 from vlmt_translator.text.quantities import find_quantities
 from vlmt_translator.text.words import LanguagePair
-from vlmt_translator.text.wraps import find_wraps
-
-
-class Role(IntEnum):
-    """The part that a kept text plays in its sentence. The value is the first of the role's marks."""
-
-    WORD = 0xF0000  # a name, term, number or address
-    ORNAMENT = 0x100000  # an emoji, symbol or inline tag: no part of the grammar
-    BREAK = 0x108000  # a tag that ends a sentence
-
-
-# For character classes.
-WORDS, ORNAMENTS, BREAKS = "\U000f0000-\U000fffff", "\U00100000-\U00107fff", "\U00108000-\U0010fffc"
-HIDDEN_WORD = "\U0010fffd"  # stands for <mask>
-MARK = re.compile(f"[{WORDS}{ORNAMENTS}{BREAKS}]")
-
-
-class Half(NamedTuple):
-    """One of a pair of inline tags."""
-
-    pair: str
-    opens: bool
 
 
 @dataclass(frozen=True)
@@ -73,25 +48,6 @@ class _Span(NamedTuple):
 
 
 _LONGEST_SHOWN = 40  # characters
-_SLOT_ROLES = {SlotKind.WORD: Role.WORD, SlotKind.BLOCK: Role.BREAK, SlotKind.LINE: Role.BREAK}
-_NO_LINK = r'\s<>"“”()\ufdd0-\ufdd7'
-# Each alternative begins at a fixed character or the start of a word, and stops at the next such start or at a bound.
-_MARKUP = re.compile(
-    rf"""(?P<mask>{MASK})
-    | (?P<WORD>
-        `[^`\n]+` | \{{\{{[^{{}}\n]*\}}\}} | [$%]?\{{[^{{}}\s]*\}} | \{{\ ?\w+,\ ?(?:number|date|time)\b[^{{}}]*\}}
-      | (?<![\w%])%(?:\(\w+\)|\d\$)?(?:(?:\.\d)?l{{0,2}}[sdiuf]\b|@) | (?<![\w%])%[a-z_]{{2,30}}%
-      | (?<![\w$])\$[a-z_]\w*(?:\.[a-z_]\w*)* | (?<![^\s("'\ufdd7]):[a-z]\w+\b(?!:)
-      | \*\|\w+\|\* | \[\[\ ?[\w.]+\ ?\]\] | <%=[^<>]*%>
-      | \b(?:[a-z]{{2,10}}://|www\.|mailto:) (?:[^{_NO_LINK}]|\([^\s<>()]*\))*
-        (?:[^{_NO_LINK}.,;:!?'’\]*]|\([^\s<>()]*\))
-      | (?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+
-      | (?:\b[a-z]:\\|(?<!\S)(?:\\\\|[~.]?/(?=[\w.-]+/))) [\w.\\/-]*[\w/\\] )
-    | (?P<ORNAMENT>
-        <\|\w+\|> | \{{%[^{{}}]*%\}} | (?<!\w):[a-z_]+:(?!\w)
-      | \[/?(?:[biu]|url|cls|sep|pad|unk|mask|inst)\] | [0-9\#*]\ufe0f?\u20e3 )""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _LATIN = "0-9A-Za-z_À-ÖØ-öø-ɏ"
 _TOKEN = re.compile(rf"(?:(?<!\w)[#@](?=[A-Za-z]))?[{_LATIN}]+(?:[-./:+&=?][{_LATIN}]+)*")
 _CODE = re.compile(
@@ -161,14 +117,11 @@ def unmarked(text: str, kept: Mapping[str, Kept]) -> str:
 
 
 def _slots(text: str) -> Iterator[_Span]:
-    for start, end in find_wraps(text):
+    for start, end in (each.span() for each in LINE_END.finditer(text)):
         yield _Span(start, end, Kept(text[start:end], Role.ORNAMENT, wrap=True))
     for match in SLOT.finditer(text):
         kind = SlotKind(match[0][0])
-        half = Half(match[0][1:], kind is SlotKind.OPEN) if kind in (SlotKind.OPEN, SlotKind.CLOSE) else None
-        yield _Span(
-            *match.span(), Kept(match[0], _SLOT_ROLES.get(kind, Role.ORNAMENT), half=half, wrap=kind is SlotKind.SPACE)
-        )
+        yield _Span(*match.span(), Kept(match[0], kind.role, half=half_of(match[0]), wrap=kind is SlotKind.SPACE))
 
 
 def _quantities(text: str, languages: LanguagePair) -> Iterator[_Span]:
@@ -180,7 +133,7 @@ def _quantities(text: str, languages: LanguagePair) -> Iterator[_Span]:
 
 
 def _markup(text: str) -> Iterator[_Span]:
-    for match in _MARKUP.finditer(text):
+    for match in PLACEHOLDER.finditer(text):
         yield _Span(*match.span(), None if match["mask"] else Kept(match[0], Role[str(match.lastgroup)]))
 
 

@@ -7,31 +7,32 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 
+from vlmt_common.lexicon.matches import is_title
 from vlmt_common.messages import chunked
 from vlmt_common.store.record import Record
-from vlmt_translator.backbones.backbone import MASK
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.glossary import Glossary
+from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK
+from vlmt_common.text.markup import SLOT
+from vlmt_common.text.sentences import Stretch, between_marks, halves, pieces, with_whole_pairs
+from vlmt_common.text.wraps import rewrapped
 from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.mentions import read_ahead
 from vlmt_translator.lexicon.rewriting import Rewriter
 from vlmt_translator.text.alphabet import Alphabet
-from vlmt_translator.text.casing import is_title, ordinary_case, quoted_signs
+from vlmt_translator.text.casing import ordinary_case, quoted_signs
 from vlmt_translator.text.foreign import is_foreign
-from vlmt_translator.text.glossary import Glossary
-from vlmt_translator.text.icu import Message
-from vlmt_translator.text.kept import HIDDEN_WORD, MARK, Kept, mark, mark_names, spellings, unmarked
-from vlmt_translator.text.markup import SLOT, Markup
+from vlmt_translator.text.kept import Kept, mark, mark_names, spellings, unmarked
 from vlmt_translator.text.names import find_names
 from vlmt_translator.text.placeholders import FORMS, Draft
 from vlmt_translator.text.quantities import find_quantities
 from vlmt_translator.text.review import Reviewer
 from vlmt_translator.text.rewording import Rewording, rewordings
-from vlmt_translator.text.sentences import Stretch, between_marks, halves, sentences, with_whole_pairs
 from vlmt_translator.text.tags import Aligner, Tags
 from vlmt_translator.text.versions import Outcome, Version, combined
 from vlmt_translator.text.words import LanguagePair
-from vlmt_translator.text.wraps import rewrapped
 
 _ATTEMPTS = 3
 _TAGGED_AT_ONCE = 192
@@ -71,26 +72,25 @@ class TextTranslator:
     keep_titles: bool = False  # the model was trained on Title Case
     reviewer: Reviewer | None = None  # without one, the languages are unknown and no rule of a language applies
     aligner: Aligner | None = None  # without one, tags get placeholders
-    html: bool = False
 
     def translate(
-        self, texts: Sequence[str], photos: Sequence[Record | None], rewriters: Sequence[Rewriter | None] = ()
+        self,
+        texts: Sequence[Cut],
+        photos: Sequence[Sequence[Record | None]] = (),
+        rewriters: Sequence[Rewriter | None] = (),
     ) -> list[Outcome]:
-        messages = [Message(text) for text in texts]
-        rows = [self._documents(message) for message in messages]
-        layouts = []
-        for documents, photo, rewriter in zip(rows, photos, rewriters or [None] * len(rows), strict=True):
-            own = [self._read(text, photo) for document in documents or () for text in document.texts]
+        """``photos`` has, for each text, the regions that each of its sentences gets."""
+        foreign, layouts = [self._is_foreign(text) for text in texts], []
+        for text, is_left, regions, rewriter in zip_longest(texts, foreign, photos, rewriters):
+            own = [] if is_left else [self._read(*each) for each in zip_longest(text.sentences, regions or ())]
             _share_out(rewriter, own)
             layouts += own
         outcomes = iter(self._translate(layouts, may_halve=True))
         return [
-            [Version(text, 0.0, flags=frozenset({"wrong_language"}))]
-            if documents is None
-            else combined(
-                [combined(list(islice(outcomes, len(each.texts))), each.filled) for each in documents], message.filled
-            )
-            for text, message, documents in zip(texts, messages, rows, strict=True)
+            [Version(text.text, 0.0, flags=frozenset({"wrong_language"}))]
+            if is_left
+            else combined(list(islice(outcomes, len(text.sentences))), text.joined)
+            for text, is_left in zip(texts, foreign, strict=True)
         ]
 
     @property
@@ -101,22 +101,22 @@ class TextTranslator:
     def _english(self) -> bool:
         return self._languages is not None and self._languages.source == "en"
 
-    def _documents(self, message: Message) -> list[Markup] | None:
-        """None for a row in another language. A glossary's terms may be in any."""
-        documents = [Markup(text, self.html) for text in message.texts]
-        text = SLOT.sub(" ", " ".join(text for document in documents for text in document.texts))
+    def _is_foreign(self, cut: Cut) -> bool:
+        """A glossary's terms may be in any language."""
+        text = SLOT.sub(" ", " ".join(cut.sentences))
         if self._languages is None or not is_foreign(text, self._languages.source):
-            return documents
+            return False
         edges = [0, *(place for term in self.glossary.find(text) for place in term[:2]), len(text)]
         rest = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-        return None if rest == text or is_foreign(rest, self._languages.source) else documents
+        return rest == text or is_foreign(rest, self._languages.source)
 
     def _read(self, original: str, photo: Record | None) -> _Layout:
         if self._is_plain(original):
             return [_Sentence(Stretch(original, True), {}, photo, original)]
         text = unicodedata.normalize("NFC", original)
         marked, kept = mark(text, self.alphabet, self.glossary, self._languages)
-        stretches = with_whole_pairs(sentences(marked, lambda part: self._too_long(part, kept)), kept)
+        stretches = pieces(marked, lambda part: self._too_long(part, kept))
+        stretches = with_whole_pairs(stretches, {sign: each.half for sign, each in kept.items()})
         if not any(stretch.wording for stretch in stretches) and unmarked(marked, kept) == text:
             return [original]
         stretches = [self._tidied(each, kept) if each.wording else each for each in stretches]

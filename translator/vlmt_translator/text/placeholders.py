@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from itertools import count
 
-from vlmt_translator.backbones.backbone import MASK
+from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, Role
 from vlmt_translator.lexicon.hints import obeys
-from vlmt_translator.text.kept import HIDDEN_WORD, MARK, Kept, Role
+from vlmt_translator.text.kept import Kept
 from vlmt_translator.text.numbers import take, take_number
 
 # In the order in which they are tried. benchmarks/text_survival.py measures these and others.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from text_to_num import alpha2digit
 
-from vlmt_translator.text.icu import COUNT
-from vlmt_translator.text.markup import SLOT
+from vlmt_common.text.icu import COUNT
+from vlmt_common.text.markup import SLOT
 from vlmt_translator.text.words import LanguagePair, acts_as_verb
 
 if TYPE_CHECKING:
@@ -96,6 +96,7 @@ _SPOKEN_TIME = re.compile(
     rf"(?: o['’]clock)?(?: ?{_MERIDIEM})?",
     re.IGNORECASE,
 )
+_ON_THE_CLOCK = re.compile(r"(?:\bat|\bis|['’]s) $", re.IGNORECASE)
 _HOUR_NAMES = {0: "mitternacht|minuit|medianoche|mezzanotte", 12: "mittag|midi|mediodía|mezzogiorno"}
 
 _PLACEHOLDER = re.compile(
@@ -176,12 +177,12 @@ def _locale(language: str) -> Locale | None:
 def _times(text: str) -> Iterator[Quantity]:
     for match in _SPOKEN_TIME.finditer(text):
         said, forward = match["minutes"].lower(), match["way"].lower() != "to"
-        before = text[max(0, match.start() - 6) : match.start()].lower()
-        # "From ten to five" is a range.
+        # "Five to seven" is a range, unless it is said to be a time of day.
+        is_clock = match["half"] or match[0].lower().endswith("clock")
         if (
             match["way"].lower() == "past"
             or said == "quarter"
-            or (said != "half" and before.endswith(("at ", "is ", "'s ")))
+            or (is_clock and _ON_THE_CLOCK.search(text, 0, match.start()))
         ):
             minutes = _minutes(match["hour"], match["half"]) + (_MINUTES[said] if forward else -_MINUTES[said])
             yield _time(match.span(), minutes + 720 * (minutes < 60 and not match["half"]))

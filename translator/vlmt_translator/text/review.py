@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from vlmt_common.lexicon.matches import is_title
 from vlmt_common.messages import Flag
-from vlmt_translator.text.casing import is_title
-from vlmt_translator.text.kept import HIDDEN_WORD, Kept
+from vlmt_common.text.marks import HIDDEN_WORD
+from vlmt_translator.text.kept import Kept
 from vlmt_translator.text.negation import negation_changed
 from vlmt_translator.text.numbers import SMALL_NUMBERS, has_words, take_number
 from vlmt_translator.text.offensive import added_offence

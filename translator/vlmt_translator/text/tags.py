@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from vlmt_translator.text.kept import MARK, WORDS, Kept
+from vlmt_common.text.marks import MARK, WORDS
+from vlmt_translator.text.kept import Kept
 
 # From the words of sentences and of their translations: [target words, source words], how far each two belong together.
 Aligner = Callable[[Sequence[tuple[Sequence[str], Sequence[str]]]], list[NDArray[np.float32]]]

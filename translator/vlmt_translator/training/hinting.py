@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from numpy.random import Generator
 
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.messages import chunked
 from vlmt_common.senses import Noun
 from vlmt_translator.lexicon import hints
-from vlmt_translator.lexicon.entries import load_lexicon
 from vlmt_translator.lexicon.mentions import mentions, read_ahead
 from vlmt_translator.lexicon.rewriting import HintWriter
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from numpy.random import Generator
 
-from vlmt_translator.backbones.backbone import MASK, Conventions
+from vlmt_common.text.marks import MASK
+from vlmt_translator.backbones.backbone import Conventions
 from vlmt_translator.modeling.batch import Example
 from vlmt_translator.training.recipe import Masking
 

@@ -77,7 +77,7 @@ def _with_regions(whole: Record, source: str) -> Record:
                 named.setdefault(label, next((each for each in before if each is not None), None))
                 break
     labels = [*named, *random.integers(len(classes), size=_OTHER_THINGS)][: MAX_REGIONS - 1]
-    looks = [random.integers(len(attributes)) if (look := named.get(each)) is None else look for each in labels]
+    looks = [int(random.integers(len(attributes))) if (look := named.get(each)) is None else look for each in labels]
     sides = random.uniform(0.1, 0.6, (len(labels), 2)) + 0.3 * (np.arange(len(labels)) < len(named))[:, None]
     corners, sure = random.uniform(0, 1 - sides), np.ones(1 + len(labels), np.float32)
     return Record(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
@@ -104,9 +105,9 @@ def _translate(
         glossary=glossary,
         senses=asked.senses,
         explain=asked.explain,
-        html=asked.format == "html",
     )
-    rows = [Row(source=unicodedata.normalize("NFC", text), photo=ref) for text, ref in zip(texts, refs, strict=True)]
+    row = partial(Row, markup="html" if asked.format == "html" else "auto")
+    rows = [row(source=unicodedata.normalize("NFC", text), photo=ref) for text, ref in zip(texts, refs, strict=True)]
     done = context.client.run(JobInput(context.engine.work(model, options), rows))
     return [translation for _, translation in done]
 

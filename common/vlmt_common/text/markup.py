@@ -1,6 +1,6 @@
 """HTML, Markdown and BBCode: the texts in a row, and the row again round their translations.
 
-Each tag becomes a slot, which ``kept`` knows, and entities become their characters. Filling escapes the translations
+Each tag becomes a slot, and entities become their characters. Filling escapes the translations
 and gives the tags back as they were written, so a translation can add no markup.
 """
 
@@ -14,8 +14,8 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from typing import NamedTuple
 
-from vlmt_common.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
-from vlmt_translator.backbones.backbone import MASK
+from vlmt_common.text.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
+from vlmt_common.text.marks import MASK, Half, Role
 
 
 class SlotKind(str, Enum):
@@ -28,6 +28,11 @@ class SlotKind(str, Enum):
     BLOCK = "\ufdd4"
     LINE = "\ufdd5"  # <br>, which may or may not end a sentence
     SPACE = "\ufdd6"  # white space that HTML reads as one space
+
+    @property
+    def role(self) -> Role:
+        breaks = self in (SlotKind.BLOCK, SlotKind.LINE)
+        return Role.BREAK if breaks else Role.WORD if self is SlotKind.WORD else Role.ORNAMENT
 
 
 SLOT_END = "\ufdd7"
@@ -59,6 +64,10 @@ _PAIRS = (
 )
 
 
+def half_of(slot: str) -> Half | None:
+    return Half(slot[1:], slot[0] == SlotKind.OPEN) if slot[0] in (SlotKind.OPEN, SlotKind.CLOSE) else None
+
+
 class _Tag(NamedTuple):
     start: int
     end: int
@@ -86,13 +95,17 @@ class Markup:
         if is_html or _ANY_MARKUP.search(source):
             self.texts[0] = self._read()
 
-    def filled(self, translations: Sequence[str]) -> str:
-        return self._filled(translations[0], translations)
+    @property
+    def is_escaped(self) -> bool:
+        """Whether "&" is written as an entity here."""
+        return ord("&") in self._escapes
 
-    def _as_written(self, text: str) -> str:
-        return self._filled(text, self.texts)
+    def as_written(self, text: str) -> str:
+        return self.filled(text, self.texts)
 
-    def _filled(self, body: str, translations: Sequence[str]) -> str:
+    def filled(self, body: str, translations: Sequence[str]) -> str:
+        """The first of ``texts``, or a part of it, with its tags. Those get their own texts from ``translations``."""
+
         def written(part: str | _Field) -> str:
             if isinstance(part, str):
                 return part
@@ -166,11 +179,11 @@ class Markup:
     def _without_markdown(self, text: str) -> str:
         def image(match: re.Match[str]) -> str:
             alt = self._field(match[2], match[2], lambda text: re.sub(r"[\[\]]", "", text))
-            return self._slot(SlotKind.ORNAMENT, [match[1], alt, self._as_written(match[3])])
+            return self._slot(SlotKind.ORNAMENT, [match[1], alt, self.as_written(match[3])])
 
         def pair(match: re.Match[str]) -> str:
             number = len(self._slots)
-            opening, closing = (self._as_written(match[each]) for each in ("open", "close"))
+            opening, closing = (self.as_written(match[each]) for each in ("open", "close"))
             return self._slot(SlotKind.OPEN, [opening]) + match["text"] + self._slot(SlotKind.CLOSE, [closing], number)
 
         text = _MARKDOWN_IMAGE.sub(image, text)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from vlmt_translator.text.kept import BREAKS, HIDDEN_WORD, MARK, ORNAMENTS, WORDS, Kept
+from vlmt_common.text.marks import BREAKS, HIDDEN_WORD, MARK, ORNAMENTS, WORDS, Half
 
 
 class Stretch(NamedTuple):
@@ -37,6 +37,8 @@ _END = re.compile(
 )
 _WORD_BEFORE = re.compile(rf"(?P<number>[{WORDS}] ?)?(?<![^\W_])(?<!['’])(?P<word>[^\W\d_]+(?:\.[^\W\d_]{{1,2}})*)$")
 _WORDING = re.compile(rf"[^\W\d_]|{HIDDEN_WORD}")
+_CONTENT = re.compile(rf"{_WORDING.pattern}|[{WORDS}]")
+_COUNTER = re.compile(rf"[\s{ORNAMENTS}]*[{WORDS}][.)]\s+")
 _LEAD = re.compile(rf"(?:[\s{ORNAMENTS},;:.!?…/)]|[-–—]+\s|#+\s(?![{WORDS}])|[{WORDS}]\)\s)*")
 _TRAIL = re.compile(rf"[\s{ORNAMENTS}]*")
 _LOOSE_TRAIL = re.compile(rf"[\s{ORNAMENTS},;:(/–—-]*")
@@ -54,26 +56,31 @@ _CUTS = tuple(
 )
 
 
-def sentences(text: str, too_long: Callable[[str], bool]) -> list[Stretch]:
-    """Stretches that add up to the text."""
+def sentences(text: str) -> list[Stretch]:
+    """Stretches that add up to the text. A number or a link alone counts as a sentence, but not a list's "1."."""
     stretches = []
     for start, end in pairwise([0, *_boundaries(text), len(text)]):
-        for stretch in _trimmed(text[start:end], unfinished=False):
-            for item in _items(stretch):
-                stretches += _short_enough(item, too_long)
+        is_counter = end < len(text) and _COUNTER.fullmatch(text, start, end)
+        stretches += _trimmed(text[start:end], unfinished=False, wording=_WORDING if is_counter else _CONTENT)
     return stretches
 
 
-def with_whole_pairs(stretches: Sequence[Stretch], kept: Mapping[str, Kept]) -> list[Stretch]:
+def pieces(sentence: str, too_long: Callable[[str], bool]) -> list[Stretch]:
+    """Stretches that add up to a sentence, and that a model can take."""
+    items = (item for stretch in _trimmed(sentence, unfinished=False) for item in _items(stretch))
+    return [piece for item in items for piece in _short_enough(item, too_long)]
+
+
+def with_whole_pairs(stretches: Sequence[Stretch], tags: Mapping[str, Half | None]) -> list[Stretch]:
     """A tag that was trimmed from a sentence's edge goes back in, if its other half is inside."""
     result = list(stretches)
     for index, stretch in enumerate(stretches):
-        halves = (kept[sign].half for sign in MARK.findall(stretch.text)) if stretch.wording else ()
+        halves = map(tags.get, MARK.findall(stretch.text)) if stretch.wording else ()
         wanted = {half._replace(opens=not half.opens) for half in halves if half}
         for side in (index - 1, index + 1):
             if wanted and 0 <= side < len(result) and not result[side].wording:
                 text, own = result[side].text, result[index].text
-                places = [each.start() for each in MARK.finditer(text) if kept[each[0]].half in wanted]
+                places = [each.start() for each in MARK.finditer(text) if tags.get(each[0]) in wanted]
                 if places and side < index:
                     text, own = text[: places[0]], text[places[0] :] + own
                 elif places:
@@ -128,9 +135,9 @@ def _ends_sentence(match: re.Match[str]) -> bool:
     return True
 
 
-def _trimmed(text: str, unfinished: bool) -> list[Stretch]:
+def _trimmed(text: str, unfinished: bool, wording: re.Pattern[str] = _WORDING) -> list[Stretch]:
     """Spaces, bullets, emoji and tags at either end need no model."""
-    if not _WORDING.search(text):
+    if not wording.search(text):
         return [Stretch(text, False)] if text else []
     start = _run(_LEAD, text)
     end = len(text) - _run(_LOOSE_TRAIL if unfinished else _TRAIL, text[::-1])

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from vlmt_common.lexicon.english import plural
 from vlmt_common.senses import Noun, Sense, parse_sense
-from vlmt_translator.lexicon.english import plural
 
 FILE = Path(__file__).with_name("lexicon.tsv")
 _CLIPPED = re.compile(r"(\w+)s|(\w+) (?:bag|pants|shirt|dress|jacket|shoes?|boots?|hat)")
@@ -42,6 +42,7 @@ class Lexicon:
             usual = (sense for sense in group if sense.sure or (sense.share or 0) > _MOSTLY)
             if short := _CLIPPED.fullmatch(word):
                 self._clipped.setdefault(short[1] or short[2], []).extend(usual)
+        self.endings = {word.rpartition(" ")[2] for word in (*self.words, *self._singulars)}
         self.longest = max((word.count(" ") + 1 for word in self.words), default=0)
 
     def look_up(self, words: str) -> list[tuple[Sense, bool]]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from vlmt_translator.text.markup import SLOT, SLOT_END, SlotKind
+from vlmt_common.text.markup import SLOT, SLOT_END, SlotKind
 
 _BR = rf"{SlotKind.LINE.value}\d+{SLOT_END}"
-_LINE_END = re.compile(rf"(?<! ) *(?:{_BR}(?: *\r?\n|{SlotKind.SPACE.value}\d+{SLOT_END})?|\r?\n) *")
+LINE_END = re.compile(rf"(?<! ) *(?:{_BR}(?: *\r?\n|{SlotKind.SPACE.value}\d+{SLOT_END})?|\r?\n) *")
 _ARTICLES = "an?|the|of|and|or|with|from|at"
 _JOINERS = f"{_ARTICLES}|to|for|by|in|into|on|that|which|is|are|was|were"
 _CANNOT_END = re.compile(rf"(?<!\S)(?:{_ARTICLES})$")
@@ -21,8 +21,8 @@ _FULL_LINE = 55  # characters; a line this long without a stop has met a margin
 
 def find_wraps(text: str) -> Iterator[tuple[int, int]]:
     """The line ends, with their spaces, after which a sentence goes on."""
-    ends = list(_LINE_END.finditer(text)) if "\n" in text or SlotKind.LINE.value in text else []
-    lines = [SLOT.sub("", line) for line in _LINE_END.split(text)] if ends else []
+    ends = list(LINE_END.finditer(text)) if "\n" in text or SlotKind.LINE.value in text else []
+    lines = [SLOT.sub("", line) for line in LINE_END.split(text)] if ends else []
     stops = False  # whether the lines that follow reach a sentence's end
     for index in reversed(range(len(ends))):
         line, following = lines[index : index + 2]

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from vlmt_translator.lexicon.english import has_plural, plural
+from vlmt_common.lexicon.english import has_plural, plural
 
 _TOKEN = re.compile(r"\w+|[\S\n]")
 
