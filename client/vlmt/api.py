@@ -17,6 +17,8 @@ from vlmt.executors.inline import InlineExecutor
 from vlmt.formats import open_captions
 from vlmt.localization.planning import fetch_photos, localize_job, localize_work, plan_job
 from vlmt.localization.writing import LocalizeReport, write_files
+from vlmt.memory.corrections import Correction, history, revert
+from vlmt.memory.edits import take_all_edits
 from vlmt.memory.review import ReviewPage, ReviewRow, correct, review_page
 from vlmt.output_options import OutputOptions
 from vlmt.plans import AnyPath
@@ -204,7 +206,7 @@ class Client:
     def review(
         self, output: AnyPath, offset: int = 0, limit: int = 100, *, language: str | None = None, flagged: bool = False
     ) -> ReviewPage:
-        """The texts that were last written below ``output``, worst first. ``flagged`` leaves out the others."""
+        """The sentences that were last written below ``output``, each once. ``flagged`` leaves out the others."""
         with Memory(self.settings) as memory:
             return review_page(memory, Path(output), offset, limit, language and language_tag(language), flagged)
 
@@ -212,6 +214,22 @@ class Client:
         """Keep a person's translation of one row of ``review``. It is in the files once they are written again."""
         with Memory(self.settings) as memory:
             return correct(memory, Path(output), id, translation)
+
+    def approve(self, output: AnyPath, id: str) -> ReviewRow:
+        """Keep one row of ``review`` as it stands. It is not listed again, and no model changes it."""
+        with Memory(self.settings) as memory:
+            return correct(memory, Path(output), id, None)
+
+    def history(self, text: str | None = None, *, language: str | None = None) -> list[Correction]:
+        """Every correction and approval, oldest first. ``text`` is a part of the source or the translation."""
+        with Memory(self.settings) as memory:
+            take_all_edits(memory)
+            return list(history(memory, language, text))
+
+    def revert(self, edit: int) -> None:
+        """Undo the corrections of ``history`` that have this ``edit``. The files follow when they are written again."""
+        with Memory(self.settings) as memory:
+            revert(memory, edit)
 
     def train(
         self,

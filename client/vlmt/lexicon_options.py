@@ -8,6 +8,7 @@ import os
 from vlmt import services
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.entries import sense_names
 from vlmt_common.messages import ModelRef, SearchOptions
 from vlmt_common.senses import Sense
 from vlmt_common.settings import Settings
@@ -40,7 +41,7 @@ def with_lexicon(
         raise VlmtError(f"{file} has no sense{lacking}: add one, or leave out --lexicon.")
     options = options.model_copy(update={"lexicon": (*own, *given)})
     for word, name in options.senses.items():
-        if not (names := services.sense_names(word, options.lexicon)):
+        if not (names := sense_names(word, options.lexicon)):
             raise VlmtError(f"The lexicon has no word '{word}': add it with --lexicon, or use --glossary instead.")
         if name.strip().lower() not in map(str.lower, names):
             raise VlmtError(f"'{word}' has no sense '{name}': choose one of {', '.join(map(repr, names))}.")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
-    from vlmt_common.lexicon.entries import sense_names
     from vlmt_extractor.detectors import describe as describe_detector
     from vlmt_extractor.image import read_preview
     from vlmt_extractor.importers.exporting import export_features
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from vlmt_translator.models.catalog import resolve as resolve_model
     from vlmt_translator.models.catalog import starting_point as resolve_backbone
     from vlmt_translator.models.folder import read_description as describe_model
+    from vlmt_translator.rules import rules_version
     from vlmt_translator.service import loaded_translator as translator
     from vlmt_translator.service import train, translate
     from vlmt_translator.training.recipe import load_recipe
@@ -32,7 +32,7 @@ _PLACES = {
     "import_features": "vlmt_extractor.importers.importing.import_features",
     "extract": "vlmt_extractor.service.extract",
     "rewriters_for": "vlmt_translator.inference.sense_choice.rewriters_for",
-    "sense_names": "vlmt_common.lexicon.entries.sense_names",
+    "rules_version": "vlmt_translator.rules.rules_version",
     "takes_hints": "vlmt_translator.models.catalog.takes_hints",
     "uses_lexicon": "vlmt_translator.models.catalog.uses_lexicon",
     "score": "vlmt_translator.metrics.scoring.score",

@@ -50,7 +50,7 @@ def refuse_overwriting(output: Path | None, *inputs: str | os.PathLike[str] | No
 def atomic_file(path: Path, replace: bool = True) -> Iterator[IO[bytes]]:
     """A file to write, which then takes the place of ``path``. Without ``replace``, the first writer wins."""
     path = path.resolve()
-    with _draft_beside(path) as draft:
+    with draft_beside(path) as draft:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
@@ -68,7 +68,7 @@ def atomic_file(path: Path, replace: bool = True) -> Iterator[IO[bytes]]:
 def atomic_folder(path: Path, replace: bool = True) -> Iterator[Path]:
     """An empty folder to fill, which then takes the place of ``path``. Without ``replace``, the first writer wins."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _draft_beside(path) as draft:
+    with draft_beside(path) as draft:
         draft.mkdir()
         yield draft
         for file in draft.iterdir():
@@ -82,6 +82,15 @@ def atomic_folder(path: Path, replace: bool = True) -> Iterator[Path]:
                 raise
 
 
+@contextmanager
+def locked_folder(path: Path) -> Iterator[None]:
+    """Waits for any other process that holds it."""
+    with _descriptor(path) as descriptor:
+        with suppress(OSError):  # some file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
 def sync(path: Path) -> None:
     """Make a file's content, or a folder's list of names, survive a power cut."""
     with _descriptor(path) as descriptor:
@@ -89,7 +98,7 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _draft_beside(path: Path) -> Iterator[Path]:
+def draft_beside(path: Path) -> Iterator[Path]:
     """A free name in a hidden folder, which is locked while it is in use. The system releases a dead writer's lock."""
     _remove_abandoned_drafts(path.parent, int(time.monotonic()))
     while True:

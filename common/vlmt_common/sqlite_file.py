@@ -31,9 +31,10 @@ class SqliteFile(ABC):
         self._db.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, immediate: bool = True) -> Iterator[None]:
+        """One that is not ``immediate`` locks the file only if it writes there."""
         with self._explained(), self._db:  # commits, or rolls back
-            self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute("BEGIN IMMEDIATE" if immediate else "BEGIN")
             yield
 
     @contextmanager

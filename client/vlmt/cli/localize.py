@@ -35,8 +35,8 @@ def localize(
     """Write the same files with their text translated, doing only what changed since the last run.
 
     PATH is a table (.csv, .tsv, .xlsx, .jsonl), a document (.html, .md, .xlf, .po, .txt) or a folder of them.
-    DIR/review.csv lists the texts that are worth a look. Edit a translation there or in its file, and the next run
-    keeps it.
+    DIR/review.csv lists the sentences that are worth a look. Edit a translation there or in its file, and the next
+    run uses it wherever the sentence stands. An x under "approved" keeps a right one as it is.
 
     \b
     Examples:
@@ -57,4 +57,6 @@ def localize(
     for earlier in [] if detach else client.running(work):
         follow(earlier)
     job, count = plan_job(settings, work)
-    sys.exit(run(client, job, OutputOptions(as_json=as_json, output=work.output), detach, ProgressBar("Texts", count)))
+    sys.exit(
+        run(client, job, OutputOptions(as_json=as_json, output=work.output), detach, ProgressBar("Sentences", count))
+    )

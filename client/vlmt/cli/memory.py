@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from vlmt_common.settings import Settings
 if TYPE_CHECKING:
     from vlmt_common.memory import Memory
 
+_HISTORY = ("edit", "source_language", "target_language", "source", "text", "how", "state", "file", "place")
 _language = click.option("--to", "language", metavar="LANG", help="Only this target language.")
 
 
@@ -33,7 +35,7 @@ def memory() -> None:
 @memory.command()
 @options.as_json
 def info(as_json: bool) -> None:
-    """How many texts it has, by language pair and model.
+    """How many sentences it has, by language pair and model.
 
     \b
     Example:
@@ -50,6 +52,45 @@ def info(as_json: bool) -> None:
         click.echo(f"{each.source_language}-{each.target_language}  {each.texts:9,}  {each.model or '(corrections)'}")
     if not counts:
         click.echo("The memory is empty: 'vlmt localize' fills it.", err=True)
+
+
+@memory.command()
+@_language
+@click.option("--text", help="Only those whose source or translation contains this, in this case.")
+@options.as_json
+def history(language: str | None, text: str | None, as_json: bool) -> None:
+    """Every correction and approval, oldest first, each with the number that reverts it.
+
+    \b
+    Example:
+      vlmt memory history --text "Machine wash"
+    """
+    from vlmt.memory import corrections
+
+    with _opened() as opened:
+        found = corrections.history(opened, language, text)
+        for row in {(each.edit, each.source): each for each in found}.values():
+            when = datetime.fromtimestamp(row.time).astimezone().isoformat(timespec="seconds")
+            fields = {name: getattr(row, name) for name in _HISTORY} | {"time": when}
+            state = f", {row.state}" * (row.state != "active")
+            line = f"{row.edit}  {when[:16]}  {row.target_language}  {row.how}{state}  {row.source!r} -> {row.text!r}"
+            click.echo(json.dumps(fields, ensure_ascii=False) if as_json else line)
+
+
+@memory.command()
+@click.argument("number", type=int)
+def revert(number: int) -> None:
+    """Undo a correction or approval of 'vlmt memory history'. The next run writes what was there before it.
+
+    \b
+    Example:
+      vlmt memory revert 12
+    """
+    from vlmt.memory import corrections
+
+    with _opened() as opened:
+        for source in dict.fromkeys(each.source for each in corrections.revert(opened, number)):
+            click.echo(f"Reverted: {source}")
 
 
 @memory.command()

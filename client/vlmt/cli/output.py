@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -91,7 +92,9 @@ def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
         f"{report.translated} translated, {report.reused} reused, {report.corrected} corrected, "
         f"{report.review} to review, {len(report.failed)} failed"
     )
-    click.echo(report.model_dump_json(exclude={"warnings", "files"}) if shown.as_json else summary)
+    if report.translated + report.reused + report.corrected:
+        click.echo(f"People have written or approved {math.floor(100 * report.approved)}% of the text.", err=True)
+    click.echo(report.model_dump_json(exclude={"warnings", "files", "approved"}) if shown.as_json else summary)
     return _localization_status(report)
 
 

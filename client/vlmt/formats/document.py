@@ -14,6 +14,10 @@ have added a paragraph, and in HTML and Markdown a translation without a letter 
 A bilingual file's segments depend on ``language``, so open a document for each target language.
 """
 
+import codecs
+import hashlib
+import re
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +28,9 @@ from vlmt.formats.limits import MAX_ROW_CHARACTERS
 from vlmt.formats.registry import FileFormat, open_input
 from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, UnfitTranslation
 from vlmt.formats.text import InputFile
+from vlmt_common.value import fingerprint
+
+_NOTE = re.compile(r"^# .*|<(?:\w+:)?note\b[^<>]*>[^<>]*")  # a translator's, in PO or XLIFF
 
 
 def open_document(
@@ -55,7 +62,7 @@ class Document:
         return self.file.warnings
 
     def segments(self) -> Iterator[Segment]:
-        for slot in self._slots():
+        for slot in self.slots():
             yield from slot.segments
 
     def write(self, output: IO[bytes], translate: Callable[[Segment], str | None]) -> list[Segment]:
@@ -69,7 +76,7 @@ class Document:
         def edits() -> Iterator[Any]:
             waiting: list[Any] = []
             changed = False
-            for slot in self._slots():
+            for slot in self.slots():
                 texts = [self._to_write(segment, translate(segment)) for segment in slot.segments]
                 tried = [(segment, text) for segment, text in zip(slot.segments, texts, strict=True) if text]
                 try:
@@ -87,14 +94,13 @@ class Document:
         getattr(self.format.module, "write_edited", InputFile.write_edited)(self.file, edits(), output)
         return failed
 
-    def read_back(self, output: str | Path) -> Iterator[Segment]:
-        """The segments of a file that ``write`` made, and that a person may have edited since."""
-        written = Document(*open_input(output, self.file.encoding), self.options)
+    def read_back(self, output: str | Path) -> "ReadBack":
+        """A file that ``write`` made, and that a person may have edited since."""
+        written = Document(*open_input(output, self.file.encoding), replace(self.options, hash_rows=True))
         written.file.quiet = True
-        for segment in written.segments():
-            yield segment if self.format.kind == "bilingual" else replace(segment, translation=segment.text or None)
+        return ReadBack(written)
 
-    def _slots(self) -> Iterator[Slot]:
+    def slots(self) -> Iterator[Slot]:
         module = self.format.module
         if self.format.kind == "table":
             slots = cell_slots(self.file, module.tables(self.file, self.options.columns), self.options)
@@ -118,6 +124,39 @@ class Document:
                 "save the file as UTF-8"
             ) from error
         return edits
+
+
+class ReadBack:
+    """Its segments have what stands there in ``translation``."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, self._sum = document, 0
+
+    def __iter__(self) -> Iterator[Segment]:
+        is_bilingual, self._sum = self._document.format.kind == "bilingual", 0
+        for slot in self._document.slots():
+            self._sum += int(slot.row or "0", 16)
+            for segment in slot.segments:
+                self._sum += int(fingerprint([segment.key, segment.text]), 16) if is_bilingual else 0
+                yield segment if is_bilingual else replace(segment, translation=segment.text or None)
+
+    def skeleton(self) -> str:
+        """Once it has been read: a hash of all but the translations, white space, and the order of a table's rows."""
+        document = self._document
+        if document.format.kind == "table":
+            return fingerprint(self._sum)
+        if document.format.kind == "bilingual":
+            notes = (found for block in document.file.lines() for found in _NOTE.findall(block.text))
+            return fingerprint([self._sum, sorted(" ".join(note.split()) for note in notes)])
+        readable = (slot for slot in document.slots() if all(each.text for each in slot.segments) and slot.segments)
+        edits = (edit for slot in readable for edit in slot.fill(*(each.text for each in slot.segments)))
+        with tempfile.TemporaryFile() as rest:
+            document.file.write_edited((edit._replace(text="?") for edit in edits), rest)
+            rest.seek(0)
+            digest = hashlib.sha256()
+            for line in rest:
+                digest.update(b"".join(line.removeprefix(codecs.BOM_UTF8).split()))
+        return digest.hexdigest()
 
 
 def _bounded(segment: Segment) -> Segment:

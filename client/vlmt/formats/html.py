@@ -238,11 +238,11 @@ def _text_pieces(tokens: list[HtmlToken]) -> Iterator[InlinePiece]:
 
 def tag_piece(token: HtmlToken, codec: str) -> InlinePiece:
     kind: PieceKind = "open" if token.kind == "start" else "close" if token.kind == "end" else "void"
-    target = html.escape(token.attributes.get("href") or token.attributes.get("src") or "", False)
+    target = token.attributes.get("href") or token.attributes.get("src") or ""
     # An embedded picture would put the segment over its limit.
     stand_in = "<x/>" if kind == "void" and target.startswith("data:") else None
     own = list(_attribute_slots(token, codec))
-    return InlinePiece(kind, token.start, token.raw, token.line, token.name, stand_in, target, _photo(token), own)
+    return InlinePiece(kind, token.start, token.raw, token.line, token.name, stand_in, _photo(token), own)
 
 
 def _photo(token: HtmlToken) -> str | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from vlmt.formats.limits import MAX_NESTING
-from vlmt.formats.segment import Edit, MarkupKind, Segment, Slot, UnfitTranslation, trimmed
+from vlmt.formats.segment import Edit, Segment, Slot, UnfitTranslation, trimmed
+from vlmt_common.messages import MarkupKind
 
 # Liquid, Jinja, Hugo and the like. Bounded, so that an unclosed one costs little.
 TEMPLATE = re.compile(r"\{\{[^{}]{0,500}\}\}|\{%(?:[^%{]|%(?!\})|\{(?!%)){0,500}%\}")
@@ -32,7 +33,6 @@ class InlinePiece(NamedTuple):
     line: int
     name: str = ""  # pairs an "open" with its "close"
     stand_in: str | None = None  # what the translator sees of a piece that is put back as it was
-    target: str = ""  # of a link or an image, which a translation must still hold
     photo: str | None = None
     slots: Sequence[Slot] = ()  # for its own texts, such as an alt text, unless it lies inside a segment
     translated_raw: str | None = None  # what takes the place of ``raw`` once the text before it is translated
@@ -115,10 +115,8 @@ class TextRun:
         for piece in pieces:
             if piece.stand_in:
                 originals[trimmed(piece.stand_in)].append(piece.translated_raw or piece.raw)
-        needed = Counter(trimmed(piece.target) for piece in pieces if piece.target and not piece.stand_in)
-        needed.update({stand_in: len(raws) for stand_in, raws in originals.items()})
-        for kept, count in needed.items():
-            if translation.count(kept) < min(count, source.count(kept)):
+        for kept, raws in originals.items():
+            if translation.count(kept) < min(len(raws), source.count(kept)):
                 raise UnfitTranslation(f"has lost {kept[:60]!r}")
         if _unclosed(translation) != _unclosed(source):
             raise UnfitTranslation("does not have the tags of its source")

@@ -156,7 +156,7 @@ def _inline_slots(file: InputFile, content: str, env: dict[str, object], line: i
     photo = next((piece.photo for piece in marked if piece.photo), None)
     escape = partial(_escaped, in_cell=block in ("td", "th"))
     for run in runs:
-        yield from TextRun(run, f"\t{block}", "markdown", escape, photo).slots()
+        yield from TextRun(run, f"\t{block}", "auto", escape, photo).slots()
 
 
 def _pieces(
@@ -191,17 +191,16 @@ def _pieces(
     photo = photo_source(source)
     owner = source[:200] if rule == "image" else tail.split()[0]
     own = list(_title_slots(label_end, tail, line_of(label_end), owner, photo)) if inline else []
-    target = tail.split()[0].rstrip(")") if inline else ""
     if rule == "link":
         stand_in = None if inline else f"](#{re.sub(r'[^0-9A-Za-z]+', '-', closing).strip('-')})"
-        close = InlinePiece("close", label_end, tail, line_of(label_end), "link", stand_in, target, None, own, renamed)
+        close = InlinePiece("close", label_end, tail, line_of(label_end), "link", stand_in, None, own, renamed)
         return [InlinePiece("open", start, "[", line, "link"), close]
     if has_words(label):
         text = trimmed(" ".join(label.split()))
-        segment = Segment(text, f"line {line}, alt", f"{owner}\timg@alt", "markdown", photo)
+        segment = Segment(text, f"line {line}, alt", f"{owner}\timg@alt", photo=photo)
         own.insert(0, Slot([segment], partial(_alt_edits, label_start, label_end, tail, renamed)))
     stand_in = None if inline and not source.startswith("data:") else "<x/>"
-    return [InlinePiece("void", start, raw, line, "img", stand_in, target, photo, own)]
+    return [InlinePiece("void", start, raw, line, "img", stand_in, photo, own)]
 
 
 def _alt_edits(start: int, end: int, tail: str, renamed: str | None, translation: str) -> list[Edit]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vlmt.formats.limits import MAX_LINE_CHARACTERS
-from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, markup_of, padded_like, trimmed
+from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, padded_like, trimmed
 from vlmt.formats.text import InputFile, TextLine, without_ending
 from vlmt_common.errors import VlmtError
 
@@ -18,7 +18,7 @@ def _slot(line: TextLine) -> Slot:
     def fill(translation: str) -> list[Edit]:
         return [Edit(line.start, line.start + len(line.text), padded_like(line.text, one_line(translation)))]
 
-    return Slot([Segment(trimmed(line.text), f"line {line.number}", markup=markup_of(line.text))], fill)
+    return Slot([Segment(trimmed(line.text), f"line {line.number}")], fill)
 
 
 def one_line(text: str) -> str:

@@ -13,7 +13,7 @@ from babel.messages.plurals import get_plural
 from babel.messages.pofile import normalize, unescape
 
 from vlmt.formats.bilingual import holds_another_language
-from vlmt.formats.segment import Approved, Edit, ReadOptions, Segment, Slot, markup_of, padded_like, trimmed
+from vlmt.formats.segment import Approved, Edit, ReadOptions, Segment, Slot, padded_like, trimmed
 from vlmt.formats.text import InputFile, TextLine, without_ending
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_tag
@@ -146,7 +146,7 @@ def _slot(message: _Message, singular: list[bool], foreign: bool) -> Slot:
             trimmed(source),
             f"line {message.fields['msgid'].line}" + (f", {keyword}" if plural else ""),
             "\t".join([message.text("msgctxt"), message.text("msgid"), keyword]),
-            markup_of(source),
+            has_id=True,
             translation=trimmed(target) if target else None,
             needs_review=_is_fuzzy(message),
         )

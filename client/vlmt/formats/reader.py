@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
+from vlmt.formats.cells import column_kind
 from vlmt.formats.document import Document
 from vlmt.formats.layout import FileLayout, OriginalFile
 from vlmt.formats.limits import MAX_ROW_CHARACTERS
@@ -147,11 +148,19 @@ class _RowMaker:
             photo=self._photo(photo_name(row.cells[keys[1][0]]) if keys[1] else None),
             target=target and unicodedata.normalize("NFC", target),
             cells=row.cells,
+            kind=None if self.need_target else column_kind(self.names[0]),
         )
 
     def segment_row(self, segment: Segment) -> Row:
         cells = {"place": segment.place, "source": segment.text}
-        return Row(source=segment.text, photo=self._photo(segment.photo), cells=dict(cells), error=segment.error)
+        return Row(
+            source=segment.text,
+            photo=self._photo(segment.photo),
+            cells=dict(cells),
+            error=segment.error,
+            markup=segment.markup,
+            kind=segment.kind,
+        )
 
     def _photo(self, name: str | None) -> PhotoRef | None:
         return photo_ref(name, self.folders, self.confine) if name else None

@@ -1,14 +1,11 @@
 """What a format gives and takes: segments of text, and the edits that put their translations in place."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-MarkupKind = Literal["plain", "html", "markdown"]
-
-_HTML = re.compile(r"</?[A-Za-z][\w:-]*(?:\s[^<>]*=[^<>]*|\s*/)?>|&#?\w{1,30};")
+from vlmt_common.messages import Kind, MarkupKind
 
 
 @dataclass(frozen=True)
@@ -20,11 +17,15 @@ class Segment:
     # For a program: made of what translating leaves alone, such as a row's SKU and the column, so it is the same in the
     # output and when rows move. Segments with equal keys are told apart by their order.
     key: str = ""
-    markup: MarkupKind = "plain"
+    markup: MarkupKind = "auto"
     photo: str | None = None  # as the file names it, for ``photo_ref``
     translation: str | None = None  # what the file already has, which is never overwritten
     error: str | None = None  # a sentence on why it cannot be translated; that part of the file stays as it is
     needs_review: bool = False  # a bilingual file has marked its translation so
+    kind: Kind | None = None  # None where the file does not say
+    product: str = ""  # for a person: the title or the id of its row
+    has_id: bool = False  # its key names it, and not only its column or element
+    row: str = ""  # from ``read_back``: a hash of its row's other cells
 
 
 class Approved(str):
@@ -38,6 +39,7 @@ class ReadOptions:
     columns: tuple[str, ...] = ("source",)
     image_column: str | None = None  # None means "image", if there is one
     language: str | None = None  # the target, for a file that holds translations
+    hash_rows: bool = False
 
 
 class Edit(NamedTuple):
@@ -59,14 +61,11 @@ class Slot(NamedTuple):
     segments: Sequence[Segment]
     fill: Callable[..., Iterable[Any]]
     otherwise: Sequence[Edit] = ()
+    row: str = ""  # with ``hash_rows``, a table has a slot without segments for each row, with its hash
 
 
 class UnfitTranslation(Exception):
     """Raised by ``Slot.fill`` for a translation that would break the file. Completes "The translation ..."."""
-
-
-def markup_of(text: str) -> MarkupKind:
-    return "html" if _HTML.search(text) else "plain"
 
 
 def encodable(markup: str, codec: str) -> str:

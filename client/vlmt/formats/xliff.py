@@ -17,7 +17,6 @@ from vlmt.formats.segment import (
     Slot,
     UnfitTranslation,
     encodable,
-    markup_of,
     padded_like,
     trimmed,
 )
@@ -88,17 +87,16 @@ class _Unit:
         )
         if not source or wanted == "no" or not _words(source):
             return
-        text, tags = _content(source)
+        text, _ = _content(source)
         marks = (target[0] if target and self.version_1 else self.tokens[0]).attributes
         state = marks.get("state")
         written = trimmed(_content(target)[0]) if target and _words(target) and not self.foreign else None
         if written == trimmed(text) and state in _UNTRANSLATED:  # some tools begin with a copy of the source
             written = None
         names = (each.attributes.get("original") or each.attributes.get("id") or "" for each in path[1:])
-        markup = "html" if tags else markup_of(text)
         approved = state in _APPROVED or (state == "translated" and marks.get("subState") != _NEEDS_REVIEW)
         place, key = f"line {source[0].line}", "\t".join(names)
-        segment = Segment(trimmed(text), place, key, markup, translation=written, needs_review=not approved)
+        segment = Segment(trimmed(text), place, key, has_id=True, translation=written, needs_review=not approved)
         otherwise = []
         if self.foreign and target:
             otherwise = [self._unmarked(), Edit(target[0].start, target[-1].end, "")]

@@ -53,8 +53,11 @@ class PhotoFinder:
         self._stores: dict[int, Stores] = {}
         self.find = lru_cache(maxsize=1024)(self._find)
 
-    def _find(self, cell: str, file: str, target: int) -> Photo:
+    def _find(self, cell: str, file: str, target: int, needed: bool) -> Photo:
+        """One that is not ``needed`` is only checked to be there."""
         ref = self.ref(cell, file)
+        if not needed and (ref.path or is_address(ref.name)):
+            return Photo(ref.name, ref)
         if self._work.downloads and not ref.path and (error := self._downloads.error(ref.name)):
             return Photo(ref.name, ref, error=f"Photo '{ref.name}': {error}", failed=True)
         if (space := self._work.targets[target].work.model.features) is None:
@@ -76,7 +79,7 @@ class PhotoFinder:
         expected = beside or self._work.images or self._work.downloads or self._uploads
         if located.error and not expected:
             return Photo(ref.name, ref, error=f"Photo '{ref.name}' was not given.")
-        return Photo(ref.name, ref, located.digest or "", located.error, bool(located.error))
+        return Photo(ref.name, ref, (located.digest or "") * needed, located.error, bool(located.error))
 
     def ref(self, cell: str, file: str) -> PhotoRef:
         if self._uploads is not None:

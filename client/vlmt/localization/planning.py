@@ -1,4 +1,4 @@
-"""From paths and options to a job of the texts that the memory lacks. Mistakes are refused before any work."""
+"""From paths and options to a job of the sentences that the memory lacks. Mistakes are refused before any work."""
 
 import json
 import os
@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from vlmt import plans
+from vlmt import plans, services
 from vlmt.formats import SUFFIXES
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.photos import PhotoFinder, remembered_digest
-from vlmt.localization.texts import FileTexts
+from vlmt.localization.texts import FileTexts, Keys, Sentence, output_files
 from vlmt.memory.edits import take_edits
 from vlmt.memory.outputs import outputs_in
 from vlmt.memory.review_file import REVIEW_FILE
@@ -22,11 +22,13 @@ from vlmt.plans import AnyPath
 from vlmt_common.errors import StoreWriteError, VlmtError
 from vlmt_common.languages import language_tag
 from vlmt_common.memory import Memory
-from vlmt_common.messages import ModelRef, Row, TranslateWork
+from vlmt_common.messages import ModelRef, TranslateWork, chunked
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.pipelines.localize import LocalizeWork, PendingText, SourceFile, Target
 from vlmt_common.settings import Settings, checked_name
 from vlmt_common.value import fingerprint
+
+_TEXTS_AT_ONCE = 256
 
 
 def localize_job(
@@ -70,7 +72,11 @@ def localize_work(
                 choices["model"] = models[language]
             work = plans.translate_work(settings, language, encoding=encoding, glossary=glossary, **choices)
             name = checked_name(language, "language")
-            targets.append(Target(folder=name, language=tag, work=work, signature=_signature(memory, work)))
+            signature, uses_lexicon = (
+                _signature(memory, work),
+                services.uses_lexicon(work.model) and not work.model.pivot,
+            )
+            targets.append(Target(folder=name, language=tag, work=work, signature=signature, uses_lexicon=uses_lexicon))
         others = [folder / REVIEW_FILE, *outputs_in(memory, folder), *(folder / each.folder for each in targets)]
     others += (
         Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
@@ -94,17 +100,19 @@ def localize_work(
 
 
 def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
-    """Takes people's edits into the memory first. Returns the job, and how many texts it has."""
+    """Takes people's edits into the memory first. Returns the job, and how many sentences it has."""
     with ExitStack() as stack, Memory(settings) as memory:
         pending, count, faults = stack.enter_context(Scratch()), 0, []
-        take_edits(memory, Path(work.output))
+        take_edits(memory, Path(work.output), output_files(work))
         photos = PhotoFinder(settings, memory, work)
-        for target in range(len(work.targets)):
+        for target, keys in enumerate(map(Keys, work.targets)):
             for file in work.files:
                 try:
-                    for text in _missing(FileTexts(memory, photos, pending, work, file, target), target):
+                    for text in _missing(memory, work, FileTexts(memory, photos, pending, work, file, keys), target):
                         if not pending.count(text.key):
-                            pending.append(text.model_dump(exclude_defaults=True))
+                            # A sentence's photos follow each other, so that it is searched once for those that agree.
+                            first = pending.first(f"{target} {text.sentence or text.key}", count)
+                            pending.append(text.model_dump(exclude_defaults=True), f"{first:012}")
                             count += 1
                 except StoreWriteError:
                     raise
@@ -116,34 +124,57 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
 
     def items() -> Iterator[PendingText]:
         with cleanup:
-            yield from map(PendingText.model_validate, pending)
+            yield from (PendingText.model_validate(item) for _, item in pending.by_key())
 
     return JobInput(work, items(), note=OutputOptions(output=work.output).model_dump(mode="json")), count
 
 
 def fetch_photos(settings: Settings, work: LocalizeWork, on_photo: Callable[[], None] = lambda: None) -> None:
-    """If the work says so: each address that no file here stands for, and that has not been fetched before."""
+    """If the work says so: each address that no file here stands for, that can matter and has not been fetched."""
 
     def addresses() -> Iterator[str]:
         for file in work.files:
             with suppress(VlmtError):  # planning meets it again
-                for segment in FileTexts(memory, photos, seen, work, file, 0).document.segments():
+                own = [FileTexts(memory, photos, seen, work, file, each) for each in keys]
+                for segment in own[0].document.segments():
                     ref = photos.ref(segment.photo, file.path) if segment.photo else None
-                    if ref and not ref.path and is_address(ref.name) and not seen.count(ref.name):
+                    is_wanted = ref and not ref.path and is_address(ref.name)
+                    if (
+                        ref
+                        and is_wanted
+                        and any(each.needs_photo(segment) for each in own)
+                        and not seen.count(ref.name)
+                    ):
                         yield ref.name
 
     if work.downloads:
         with Memory(settings) as memory, Scratch() as seen:
-            photos = PhotoFinder(settings, memory, work)
+            photos, keys = PhotoFinder(settings, memory, work), [*map(Keys, work.targets)]
             for _ in Downloads(settings, work.private_addresses).fetch_all(addresses()):
                 on_photo()
 
 
-def _missing(texts: FileTexts, target: int) -> Iterator[PendingText]:
-    for text in map(texts.look_up, texts.document.segments()):
-        if text.key and (text.entry is None or text.entry.error):
-            row = Row(source=text.segment.text, photo=text.photo.ref if text.photo.digest else None)
-            yield PendingText(target=target, key=text.key, label=f"{texts.output.name}, {text.segment.place}", row=row)
+def _missing(memory: Memory, work: LocalizeWork, texts: FileTexts, target: int) -> Iterator[PendingText]:
+    for some in chunked(map(texts.look_up, texts.document.segments()), _TEXTS_AT_ONCE):
+        modelled = [(text, each) for text in some for each in text.sentences if not each.correction]
+        _claim(memory, work, [each for _, each in modelled])
+        for text, each in modelled:
+            if each.entry is None or each.entry.error:
+                label, row = f"{texts.output.name}, {text.segment.place}", text.row(each)
+                yield PendingText(
+                    target=target, key=each.key, label=label, row=row, sentence=each.shared_key, segment=text.id
+                )
+
+
+def _claim(memory: Memory, work: LocalizeWork, sentences: Sequence[Sentence]) -> None:
+    """What only uploads have had is forgotten with the last of them."""
+    if claimed := [each.key for each in sentences if work.uploads or (each.entry and each.entry.uploaded)]:
+        with memory.transaction():
+            for key in claimed:
+                if work.uploads:
+                    memory.insert("claims", [(work.output, key)])
+                else:
+                    memory.execute("UPDATE translations SET uploaded = 0 WHERE key = ?", key)
 
 
 def _several(given: Any) -> list[Any]:
@@ -153,8 +184,11 @@ def _several(given: Any) -> list[Any]:
 def _signature(memory: Memory, work: TranslateWork) -> str:
     """Of all but what cannot change a translation, so a field that is added later counts without being listed."""
     labels = dict.fromkeys(("name", "folder", "notice", "features"), True)
-    unimportant: Any = {"model": labels | {"pivot": labels}, "options": {"explain"}}
+    unimportant: Any = {"model": labels | {"pivot": labels}, "options": {"explain", "glossary"}}
+    if not work.model.pivot:  # each sentence's key has its own terms and senses
+        unimportant["options"].add("lexicon")
     described = work.model_dump(mode="json", exclude=unimportant)
+    described["rules"] = services.rules_version()
     described["features"] = work.model.features and work.model.features.signature
     if (backbone := Path(work.model.backbone)).is_absolute():  # a hub's model has a revision instead
         files = filter(Path.is_file, backbone.iterdir() if backbone.is_dir() else [backbone])

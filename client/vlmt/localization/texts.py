@@ -1,54 +1,158 @@
-"""A file's segments in one language, each with what the memory has for it."""
+"""A file's segments in one language, cut into sentences, each with what the memory has for it."""
+
+from __future__ import annotations
 
 import hashlib
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from vlmt.formats import Segment, open_document
 from vlmt.localization.photos import Photo, PhotoFinder
-from vlmt.memory.corrections import find_correction
+from vlmt.memory.corrections import Corrections, Found, Occurrence
+from vlmt.memory.cutting import contexts
 from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.matches import PhotoUse, has_person, matches, photo_use
 from vlmt_common.memory import Memory, MemoryEntry
-from vlmt_common.pipelines.localize import LocalizeWork, SourceFile
+from vlmt_common.messages import Kind, Row
+from vlmt_common.pipelines.localize import LocalizeWork, SourceFile, Target
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.glossary import Glossary
+from vlmt_common.text.marks import MASK
+
+
+class Sentence(NamedTuple):
+    at: Occurrence
+    text: str  # for the model
+    needs_photo: bool
+    correction: Found | None
+    key: str = ""  # in the memory
+    shared_key: str = ""  # the same for every photo
+    around: str = ""  # the whole text, where that may tell a gender
+    entry: MemoryEntry | None = None
 
 
 class Text(NamedTuple):
     segment: Segment
     id: str  # of its file, language, key and source
     photo: Photo = Photo()
-    key: str = ""  # in the memory; empty if it needs no model
-    correction: str | None = None
-    entry: MemoryEntry | None = None
+    cut: Cut | None = None  # None for a text that is translated, or was corrected, as a whole
+    sentences: tuple[Sentence, ...] = ()
+
+    def row(self, sentence: Sentence) -> Row:
+        return Row(
+            source=sentence.text,
+            photo=self.photo.ref if sentence.needs_photo and self.photo.digest else None,
+            markup="parsed" if self.cut else self.segment.markup,
+            kind=self.segment.kind,
+            context=sentence.around,
+        )
+
+
+class _Reading(NamedTuple):
+    key: str
+    use: PhotoUse
+    has_person: bool
+
+
+class Keys:
+    """A sentence's key has only what can change its translation. ``docs/localize.md`` lists that."""
+
+    def __init__(self, target: Target) -> None:
+        self.target, options = target, target.work.options
+        self.glossary = Glossary(options.glossary.items(), hint=lambda *_: None)  # with plurals
+        self._lexicon = load_lexicon(options.lexicon) if target.uses_lexicon else None
+        self._entries: dict[str, str] = {}
+        self.read = lru_cache(maxsize=4096)(self._read)
+
+    def _read(self, sentence: str, kind: Kind | None) -> _Reading:
+        model, found = self.target.work.model, matches(sentence, self._lexicon) if self._lexicon else []
+        use = photo_use(sentence, kind, found) if model.looks_up else "regions"
+        for each in found:
+            if each.text not in self._entries:
+                self._entries[each.text] = _hash(*(sense.model_dump_json() for sense, _ in each.senses))[:16]
+        terms = (f"{start} {end} {fixed}" for start, end, fixed in self.glossary.find(sentence))
+        key = _hash(self.target.signature, sentence, *terms, *(self._entries[each.text] for each in found))
+        return _Reading(key[:32], use, has_person(found))
+
+
+def output_file(work: LocalizeWork, file: SourceFile, target: Target) -> OutputFile:
+    reading = work.model_dump(include={"columns", "image_column", "encoding"}) | {"language": target.language}
+    folder, languages = Path(work.output), (language_code(target.work.model.source_language), target.language)
+    return OutputFile(folder / target.folder / file.name, folder, file.name, *languages, reading)
+
+
+def output_files(work: LocalizeWork) -> list[OutputFile]:
+    return [output_file(work, file, target) for target in work.targets for file in work.files]
 
 
 class FileTexts:
     """For one pass over the file, since equal texts are told apart by counting them."""
 
     def __init__(
-        self, memory: Memory, photos: PhotoFinder, scratch: Scratch, work: LocalizeWork, file: SourceFile, target: int
+        self, memory: Memory, photos: PhotoFinder, scratch: Scratch, work: LocalizeWork, file: SourceFile, keys: Keys
     ) -> None:
-        self._memory, self._photos, self._scratch, self._file, self._index = memory, photos, scratch, file, target
-        self._target = work.targets[target]
-        self._languages = language_code(self._target.work.model.source_language), self._target.language
-        reading = work.model_dump(include={"columns", "image_column", "encoding"}) | {"language": self._languages[1]}
-        self.document = open_document(file.path, name=file.name, **reading)
+        self._memory, self._photos, self._scratch, self._file, self._keys = memory, photos, scratch, file, keys
+        self.output = output = output_file(work, file, keys.target)
+        self._languages, self._index = (output.source_language, output.language), work.targets.index(keys.target)
+        self._corrections = Corrections(memory, self._languages, work.output, file.name)
+        self.document = open_document(file.path, name=file.name, **output.reading)
         self.document.file.quiet = True
-        folder = Path(work.output)
-        self.output = OutputFile(folder / self._target.folder / file.name, folder, file.name, *self._languages, reading)
+
+    def needs_photo(self, segment: Segment) -> bool:
+        sentences = Cut(segment.text, segment.markup, self._keys.glossary).sentences
+        return any(self._keys.read(each, segment.kind).use for each in sentences)
 
     def look_up(self, segment: Segment) -> Text:
         id = f"t{_hash(self._file.name, *self._languages, segment.key, segment.text)[:16]}"
         id += f"-{self._scratch.count(id)}"
         if segment.error or segment.translation is not None:
             return Text(segment, id)
-        photo = self._photos.find(segment.photo, self._file.path, self._index) if segment.photo else Photo()
-        if correction := find_correction(self._memory, id, self._languages, segment.text, photo.name):
-            return Text(segment, id, photo, correction=correction)
-        key = _hash(self._target.signature, segment.text, photo.digest)[:32]
-        return Text(segment, id, photo, key, entry=self._memory.find(key))
+        cut = Cut(segment.text, segment.markup, self._keys.glossary)
+        is_cut = self._keys.target.by_sentence and not cut.has_choices
+        sentences, sources = (cut.sentences, cut.as_written()) if is_cut else ([segment.text], [segment.text])
+        readings = [self._keys.read(each, segment.kind) for each in sentences]
+        needed = any(each.use for each in readings)
+        photo = self._photos.find(segment.photo, self._file.path, self._index, needed) if segment.photo else Photo()
+        key = segment.key if segment.has_id else None
+        whole = Occurrence(
+            segment.text, id, key, "", cut.is_escaped, photo.digest or f"?{photo.name}" * bool(photo.error), "", True
+        )
+        if sources != [segment.text] and (found := self._corrections.find(whole)):
+            return Text(segment, id, photo, None, (Sentence(whole, segment.text, False, found),))
+        around = segment.text if len(sentences) > 1 else ""
+        own = zip(sentences, sources, contexts(sources, self._file.name, segment.key), readings, strict=True)
+        looked_up = tuple(
+            self._sentence(text, whole._replace(source=source, context=context), reading, around)
+            for text, source, context, reading in own
+        )
+        return Text(segment, id, photo, cut if is_cut else None, looked_up)
+
+    def _sentence(self, text: str, at: Occurrence, reading: _Reading, around: str) -> Sentence:
+        target, at, around = (
+            self._keys.target,
+            at if reading.use else at._replace(digest=""),
+            around * reading.has_person,
+        )
+        digest = "" if at.digest.startswith("?") else at.digest
+        by_photo = not target.work.model.looks_up or MASK in text.lower()
+        if not target.by_sentence:
+            key = _hash(target.signature, text, digest)[:32]
+        else:
+            key = (
+                _hash(reading.key, digest, around, digest and f"{reading.use}")[:32]
+                if digest or around
+                else reading.key
+            )
+        entry = self._memory.find(key)
+        senses = entry.senses if entry else None if reading.use else ""
+        at = at._replace(senses=senses, by_photo=by_photo)
+        shared = "" if by_photo or not target.by_sentence else reading.key
+        return Sentence(at, text, bool(reading.use), self._corrections.find(at), key, shared, around, entry)
 
 
 def _hash(*parts: str) -> str:

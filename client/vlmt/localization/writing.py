@@ -1,23 +1,28 @@
 """Writing the files and ``review.csv`` from the memory."""
 
-import tempfile
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from vlmt.formats import Segment
-from vlmt.formats.segment import Approved
+from vlmt.localization.joining import joined
 from vlmt.localization.photos import PhotoFinder
-from vlmt.localization.texts import FileTexts, Text
+from vlmt.localization.replacing import check_replaceable, draft_of, put_in_place
+from vlmt.localization.texts import FileTexts, Keys, Text, output_files
 from vlmt.memory.edits import take_edits
-from vlmt.memory.outputs import WrittenText, forget_missing_outputs, replace_output
-from vlmt.memory.review import UNFLAGGED, Origin, rank_of
+from vlmt.memory.output_edits import Inspected
+from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs, mark_written, record_output
+from vlmt.memory.review import UNFLAGGED, list_unapplied, rank_of
 from vlmt.memory.review_file import REVIEW_FILE, write_review
 from vlmt.memory.scratch import Scratch
 from vlmt_common.errors import StoreWriteError, VlmtError
+from vlmt_common.files import file_digest, locked_folder
 from vlmt_common.memory import Memory
-from vlmt_common.messages import FLAG_REASONS, Flag
+from vlmt_common.messages import FLAG_REASONS
 from vlmt_common.pipelines.localize import LocalizeResult
 from vlmt_common.value import Value
 
@@ -35,37 +40,36 @@ class FailedItem(Value):
 class LocalizeReport(Value):
     """The counts are of texts, once for each language."""
 
-    translated: int  # sent to a model
+    translated: int  # a sentence of it was sent to a model
     reused: int  # taken from the memory, where a repeat within the run comes from too
-    corrected: int  # taken from a person
-    review: int  # flagged
+    corrected: int  # a sentence of it is a person's
+    review: int  # a sentence of it is flagged. An edit that was not applied counts too.
     failed: list[FailedItem]
     files: list[str]  # those written
     warnings: list[str]
+    approved: float  # the share of the source's characters whose translation people wrote or approved
 
 
 def write_files(result: LocalizeResult, output: str | None = None) -> LocalizeReport:
     """``output`` is another folder than the job's own."""
     folder = Path(output or result.work.output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    with Memory(result.settings) as memory:
+    with locked_folder(folder), Memory(result.settings) as memory:
         writer = _Writer(memory, replace(result, work=result.work.model_copy(update={"output": str(folder)})))
         writer.write_all(folder)
-    translated = min(result.translated, writer.counts["model"])
+    counts = writer.counts
     return LocalizeReport(
-        translated=translated,
-        reused=writer.counts["model"] - translated,
-        corrected=writer.counts["person"],
-        review=writer.counts["review"],
+        **{name: counts[name] for name in ("translated", "reused", "corrected", "review")},
         failed=[FailedItem(item=item, error=error) for item, error in writer.failed],
         files=writer.files,
         warnings=list(writer.warnings),
+        approved=counts["people's characters"] / (counts["characters"] or 1),
     )
 
 
 class _Writer:
     def __init__(self, memory: Memory, result: LocalizeResult) -> None:
-        self._memory, self._work = memory, result.work
+        self._memory, self._work, self._job = memory, result.work, result.job
         self._photos = PhotoFinder(result.settings, memory, result.work)
         self._absent = (
             "The text or its photo has changed since the run began: run it again."
@@ -79,78 +83,106 @@ class _Writer:
         self.warnings: dict[str, None] = {}
 
     def write_all(self, folder: Path) -> None:
-        unread = take_edits(self._memory, folder)  # there may be new ones since the job was planned
-        for target in range(len(self._work.targets)):
-            for file in self._work.files:
-                with Scratch() as scratch, tempfile.TemporaryDirectory(prefix="vlmt-localize-") as drafts:
-                    try:
-                        texts = FileTexts(self._memory, self._photos, scratch, self._work, file, target)
-                        if texts.output.path in unread:
-                            raise VlmtError(unread[texts.output.path])
-                        self._write(texts, scratch, Path(drafts, Path(file.name).name))
-                    except StoreWriteError:
-                        raise
-                    except (VlmtError, OSError) as error:
-                        self.failed[file.name, str(error)] = None
-        forget_missing_outputs(self._memory, folder)
-        if folder / REVIEW_FILE in unread:
-            self.failed[REVIEW_FILE, unread[folder / REVIEW_FILE]] = None
-        else:
-            write_review(self._memory, folder)
+        memory, work, review = self._memory, self._work, folder / REVIEW_FILE
+        inspected = take_edits(memory, folder, output_files(work))  # there may be new ones since the job was planned
+        for keys in map(Keys, work.targets):
+            for file in work.files:
+                with self._failing_as(file.name), Scratch() as scratch:
+                    texts = FileTexts(memory, self._photos, scratch, work, file, keys)
+                    with draft_of(texts.output.path) as draft:
+                        self._write(texts, scratch, draft, inspected.get(texts.output.path))
+        forget_missing_outputs(memory, folder)
+        if unapplied := list_unapplied(memory, folder):
+            self.counts["review"] += unapplied
+            self.warnings[f"Edits that were not applied: {unapplied:,}. {review} lists them first."] = None
+        with self._failing_as(REVIEW_FILE), draft_of(review) as draft:
+            with draft.open("wb") as content:
+                write_review(memory, folder, content)
+            check_replaceable(memory, review, inspected.get(review), digest := file_digest(draft))
+            put_in_place(draft, review)
+            memory.insert("reviews", [(str(folder), digest)])
 
-    def _write(self, texts: FileTexts, scratch: Scratch, draft: Path) -> None:
-        document, output = texts.document, texts.output
+    @contextmanager
+    def _failing_as(self, item: str) -> Iterator[None]:
+        try:
+            yield
+        except StoreWriteError:
+            raise
+        except (VlmtError, OSError) as error:
+            self.failed[item, str(error)] = None
+
+    def _write(self, texts: FileTexts, scratch: Scratch, draft: Path, seen: Inspected | None) -> None:
+        memory, document, output, positions = self._memory, texts.document, texts.output, count()
 
         def translate(segment: Segment) -> str:
-            written = self._written(texts.look_up(segment))
-            scratch.append(written)
-            return Approved(written.translation) if written.origin == "person" else written.translation
+            text, position = texts.look_up(segment), next(positions)
+            translation, origin, uses = joined(text, position, output.language, self._absent)
+            written = WrittenText(position, text.id, segment.key, "", segment.place, segment.text, origin, translation)
+            scratch.append([written, uses, self._counted_as(text, origin)])
+            return translation
 
         with draft.open("wb") as file:
             unfit = {(each.key, each.place, each.text): each.error for each in document.write(file, translate)}
-        counts: Counter[str] = Counter()
 
-        def final() -> Iterator[WrittenText]:
-            for text in map(WrittenText._make, scratch):
-                if text.origin in ("model", "person") and (error := unfit.get((text.key, text.place, text.source))):
-                    text = text._replace(origin="none", error=error, rank=rank_of((), None, True))
-                if text.origin == "none":
-                    self.failed[f"{output.path.relative_to(output.folder)}, {text.place}", text.error or ""] = None
-                counts.update([text.origin, *["review"] * (text.rank < UNFLAGGED)])
-                yield text
+        def final() -> Iterator[tuple[WrittenText, list[Use], str]]:
+            for row, own, counted in scratch:
+                text, uses = WrittenText._make(row), list(map(Use._make, own))
+                if error := unfit.get((text.key, text.place, text.source)):
+                    text, counted = text._replace(origin="none", shown=""), ""
+                    uses = [each._replace(error=error, rank=rank_of((), None, True)) for each in uses]
+                yield text, uses, counted
 
-        with Scratch() as shown:  # a format may respell what it writes
-            for segment in document.read_back(draft):
-                shown.append(segment.translation or "")
-            # In a document, a translation can be no segment any more, or two. Order then says nothing.
-            read = iter(shown) if len(shown) == len(scratch) else None
-            rows = (each._replace(shown=next(read) if read else _as_written(each)) for each in final())
-            replace_output(self._memory, output, draft, rows)
-        self.counts += counts
-        self.files.append(str(output.path))
+        digest = file_digest(draft)
+        content = hashlib.sha256(digest.encode())
+        for text, uses, counted in final():
+            content.update(repr((text, uses)).encode())
+            self._count(f"{output.path.relative_to(output.folder)}, {text.place}", uses, counted)
         self.warnings |= dict.fromkeys(document.warnings)
-
-    def _written(self, text: Text) -> WrittenText:
-        segment, photo, entry = text.segment, text.photo, text.entry
-        origin: Origin
-        flags: tuple[Flag, ...] = ()
-        if segment.translation is not None:
-            origin, translation, error = "file", segment.translation, None
-        elif text.correction:
-            origin, translation, error = "person", text.correction, None
-        elif entry and entry.score is not None:
-            origin, translation, error = "model", entry.text, entry.error or photo.error
-            flags = (*entry.flags, "no_photo") if photo.error else entry.flags
-            if entry.error or photo.failed:
-                self.failed[photo.name, error or ""] = None
-            elif photo.name and not photo.digest:
-                self.warnings[_NO_PHOTOS if photo.error else FLAG_REASONS["photo_ignored"]] = None
+        sql = "SELECT skeleton FROM outputs JOIN versions ON number = version WHERE outputs.path = ? AND content = ?"
+        if unchanged := memory.one(sql, str(output.path), content.hexdigest()):
+            check_replaceable(memory, output.path, seen, digest, skeleton := unchanged[0])
         else:
-            origin, translation, error = "none", "", segment.error or (entry.error if entry else self._absent)
-        rank = rank_of(flags, entry.score if entry else None, origin == "none")
-        place = text.id, segment.key, segment.place, segment.text, photo.name, photo.ref.path if photo.ref else None
-        return WrittenText(*place, translation, origin, " ".join(flags), error, rank, "")
+            with Scratch() as shown:  # a format may respell what it writes
+                for segment in (segments := document.read_back(draft)):
+                    shown.append((segment.row, segment.translation or ""))
+                check_replaceable(memory, output.path, seen, digest, skeleton := segments.skeleton())
+                # In a document, a translation can be no segment any more, or two. Order then says nothing.
+                read = iter(shown) if len(shown) == len(scratch) else None
+                rows = (_as_read(text, next(read) if read else None) for text, _, _ in final())
+                all_uses = (use for _, uses, _ in final() for use in uses)
+                record_output(memory, output, digest, skeleton, rows, all_uses)
+        if not output.path.is_file() or (present := file_digest(output.path)) != digest:
+            if seen and output.path.is_file() and present != seen.digest:  # recording took a while
+                check_replaceable(memory, output.path, seen, digest, skeleton)
+            put_in_place(draft, output.path)
+        mark_written(memory, output.path, content.hexdigest())
+        self.files.append(str(output.path))
+
+    def _counted_as(self, text: Text, origin: Origin) -> str:
+        """Its photo's troubles are noted on the way."""
+        photo, entries = text.photo, [each.entry for each in text.sentences if each.entry and not each.correction]
+        if entries and (error := next((e.error for e in entries if e.score is not None and e.error), None)):
+            self.failed[photo.name, error] = None
+        elif entries and photo.failed:
+            self.failed[photo.name, photo.error or ""] = None
+        elif entries and photo.name and not photo.digest and any(each.needs_photo for each in text.sentences):
+            self.warnings[_NO_PHOTOS if photo.error else FLAG_REASONS["photo_ignored"]] = None
+        if origin in ("file", "none"):
+            return ""
+        if self._job and any(each.asked in (f"{self._job} {text.id}", f"{self._job} ") for each in entries):
+            return "translated"
+        return "corrected" if any(each.correction for each in text.sentences) else "reused"
+
+    def _count(self, item: str, uses: list[Use], counted: str) -> None:
+        self.counts[counted] += 1
+        self.counts["review"] += any(each.rank < UNFLAGGED for each in uses)
+        for use in uses:
+            self.counts["characters"] += len(use.source)
+            self.counts["people's characters"] += len(use.source) * (use.origin == "person")
+            if use.rank < 0:
+                self.failed[item, use.error or ""] = None
 
 
-def _as_written(text: WrittenText) -> str:
-    return text.source if text.origin == "none" else text.translation
+def _as_read(text: WrittenText, read: tuple[str, str] | None) -> WrittenText:
+    row, shown = read or ("", text.shown or text.source)
+    return text._replace(row=row, shown=shown)

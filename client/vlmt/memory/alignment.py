@@ -1,58 +1,57 @@
-"""Which text a person turned into which, among texts that only their order tells apart."""
+"""Which text a person turned into which, among texts that only their order tells apart.
+
+An edit is placed by its position. Likeness only refuses: to give an edit to the wrong source is worse than to stop.
+"""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
+from functools import lru_cache
 
-_COMPARED_CHARACTERS = 500
-_COMPARED_TEXTS = 20
-
-Pairs = dict[int, int]  # an index of the texts before, to one of those after
+_RIVALS = 10  # on each side, of the other changed texts
+_ALIKE = 0.4
 
 
-def align_edits(before: Sequence[str], after: Sequence[str]) -> tuple[dict[int, str], int]:
-    """The new text for each edited index of ``before``, and how many new texts have no sure index.
-
-    Texts may also have been moved, added and removed. Giving an edit to the wrong source is worse than giving it up.
-    """
-    if before == after:
-        return {}, 0
-    gone, new = _missing_from(after, before), _missing_from(before, after)
-    pairs = _by_position(before, after) or _by_neighbours(before, after, gone, new)
-    if max(len(gone), len(new)) <= _COMPARED_TEXTS and len(before) + len(after) > 2:
-        pairs = _checked_by_likeness(before, after, gone, new, pairs)
-    return {old: after[index] for old, index in pairs.items()}, len(set(new) - set(pairs.values()))
-
-
-def _by_position(before: Sequence[str], after: Sequence[str]) -> Pairs:
-    """If no text has moved."""
-    if len(before) != len(after):
-        return {}
-    changed = [index for index, text in enumerate(before) if text != after[index]]
-    moved = {before[index] for index in changed} & {after[index] for index in changed}
-    return {} if moved else {index: index for index in changed}
-
-
-def _by_neighbours(before: Sequence[str], after: Sequence[str], gone: list[int], new: list[int]) -> Pairs:
-    """Stretches of one length between the same two texts, if the texts that stayed have kept their order."""
-    (stayed, old_gaps), (found, new_gaps) = _gaps(before, gone), _gaps(after, new)
-    if stayed != found:  # sorted, so a lone edit is the only one that is sure
-        return {gone[0]: new[0]} if len(gone) == len(new) == 1 else {}
-    gaps = [(old_gaps[place], gap) for place, gap in new_gaps.items() if len(old_gaps.get(place, ())) == len(gap)]
-    return {old: index for olds, gap in gaps for old, index in zip(olds, gap, strict=True)}
+def align_edits(before: Sequence[str], after: Sequence[str], sortable: bool) -> tuple[dict[int, int], int]:
+    """The index in ``before`` for each edited index of ``after``, and how many new texts have none."""
+    new, gone = _missing_from(before, after), _missing_from(after, before)
+    changed = [index for index, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]]
+    if len(before) != len(after) or {before[n] for n in changed} & {after[n] for n in changed}:  # some have moved
+        is_the_only = len(new) == len(gone) == 1 == before.count(before[gone[0]])
+        sure = is_the_only and likeness(before[gone[0]], after[new[0]]) >= _ALIKE
+        return ({new[0]: gone[0]}, 0) if sure else ({}, len(new))
+    if len(changed) < 2:
+        return {index: index for index in changed}, 0
+    leads = {}
+    for place, index in enumerate(changed):
+        near = (before[other] for other in changed[max(place - _RIVALS, 0) : place + _RIVALS + 1])
+        rival = max((likeness(each, after[index]) for each in near if each != before[index]), default=-1)
+        leads[index] = likeness(before[index], after[index]) - rival, rival
+    placed = [index for index in changed if leads[index][0] > -0.05 or leads[index][1] < _ALIKE]
+    # Texts that stand where they stood show that the rest has not been sorted, unless all is in order now.
+    is_in_order = len(after) > 3 and _is_sorted(after) and not _is_sorted(before)
+    if placed != changed or (sortable and (len(changed) == len(before) or is_in_order)):
+        placed = [index for index in changed if leads[index][0] > 0.05]
+        placed = placed if 10 * len(placed) >= 9 * len(changed) else []
+    return {index: index for index in placed}, len(changed) - len(placed)
 
 
-def _checked_by_likeness(
-    before: Sequence[str], after: Sequence[str], gone: list[int], new: list[int], pairs: Pairs
-) -> Pairs:
-    """Drops a pair whose new text is like another old one instead, and pairs the rest where one likeness is clear."""
-    like = {index: [old for old in gone if _similar(before[old], after[index])] for index in new}
-    pairs = {old: index for old, index in pairs.items() if not like.get(index) or old in like[index]}
-    left = {
-        index: [old for old in olds if old not in pairs] for index, olds in like.items() if index not in pairs.values()
-    }
-    claims = Counter(old for olds in left.values() for old in olds)
-    return pairs | {olds[0]: index for index, olds in left.items() if [claims[old] for old in olds] == [1]}
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1: Dice's coefficient of their trigrams."""
+    ours, theirs = _trigrams(one), _trigrams(other)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+@lru_cache(maxsize=128)
+def _trigrams(text: str) -> frozenset[str]:
+    padded = f" {text.lower()} "
+    return frozenset(padded[start : start + 3] for start in range(len(text)))
+
+
+def _is_sorted(texts: Sequence[str]) -> bool:
+    orders = [sorted(texts), sorted(texts, key=str.casefold)]
+    return any(list(texts) in (order, order[::-1]) for order in orders)
 
 
 def _missing_from(other: Sequence[str], texts: Sequence[str]) -> list[int]:
@@ -62,16 +61,3 @@ def _missing_from(other: Sequence[str], texts: Sequence[str]) -> list[int]:
         if spare[text] < 0:
             missing.append(index)
     return missing
-
-
-def _gaps(texts: Sequence[str], missing: list[int]) -> tuple[list[str], dict[int, list[int]]]:
-    """The other texts, and the missing indexes by how many of those come before them."""
-    gaps: dict[int, list[int]] = {}
-    for count, index in enumerate(missing):
-        gaps.setdefault(index - count, []).append(index)
-    left_out = set(missing)
-    return [text for index, text in enumerate(texts) if index not in left_out], gaps
-
-
-def _similar(old: str, new: str) -> bool:
-    return SequenceMatcher(None, old[:_COMPARED_CHARACTERS], new[:_COMPARED_CHARACTERS], False).ratio() > 0.6

@@ -1,49 +1,189 @@
-"""People's translations, which win over any model's."""
+"""People's translations of sentences, which win over any model's. None is ever overwritten: each keeps its history."""
 
+from __future__ import annotations
+
+import html
+import json
 import time
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Literal, NamedTuple
 
 from vlmt.formats.segment import trimmed
+from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code, language_tag
 from vlmt_common.memory import Memory
+from vlmt_common.text.markup import SLOT, Markup
+
+How = Literal["edited", "approved", "imported"]
+# One that is "held" may have been meant for another source, and serves nowhere until someone approves it.
+# One that is "uncut" was made in files of format 1, and waits for ``format_1``.
+State = Literal["active", "held", "replaced", "reverted", "uncut"]
+UNLISTED, WATCHED, LISTED = range(3)  # one that is watched is listed for review if no text of its folder has its source
+OWN_SEGMENT = "own"  # a context that only its own segment has
+_TRIED = 200  # of the corrections that a sentence has for other photos
 
 
 class Correction(NamedTuple):
-    id: str  # of the text in its place, as ``ReviewRow`` has it
+    """A row of the table ``corrections``."""
+
     source_language: str
     target_language: str
-    source: str
-    photo: str  # its name, or empty
-    photo_path: str | None
+    source: str  # a sentence as it is written, or with ``whole`` a text that could not be cut like its translation
     text: str
+    segment: str = ""  # the id of the text in which it was made, where it comes before any other
+    file: str = ""
+    key: str = ""
+    place: str = ""
+    folder: str = ""
+    context: str = ""  # for a sentence that leans on a neighbour, a hash of its segment's key and that neighbour
+    senses: str = ""  # as ``MemoryEntry`` has them; empty if they are not known
+    escaped: bool = False  # it was made in markup, where "&" is an entity
+    digest: str = ""  # of the photo, if that could matter; "?" and its name for one that could not be had
+    photo: str = ""
+    photo_path: str | None = None
+    whole: bool = False
+    how: How = "edited"
+    state: State = "active"
+    listed: int = UNLISTED
+    edit: int = 0  # the number that a person knows it by, which those made together share
+    replaced_by: int | None = None
+    time: float = 0.0
+    number: int | None = None
+
+    def written(self, escaped: bool) -> str | None:
+        """For a text that is markup, or is not. None if it has tags that a plain text cannot take."""
+        if escaped == self.escaped or SLOT.search(Markup(self.source).texts[0]):
+            return self.text
+        if "<" in self.text and SLOT.search(Markup(self.text).texts[0]):
+            return self.text if escaped or not self.senses else None
+        return html.escape(html.unescape(self.text), quote=False) if escaped else html.unescape(self.text)
 
 
-def store_corrections(memory: Memory, corrections: Iterable[Correction]) -> None:
-    named = (each._replace(target_language=memory_language(each.target_language)) for each in corrections)
-    memory.insert("corrections", ((*each, time.time()) for each in named))
+class Occurrence(NamedTuple):
+    """A sentence in one place, as far as that decides which correction serves it."""
+
+    source: str
+    segment: str
+    key: str | None  # None unless it names the segment
+    context: str
+    escaped: bool
+    digest: str
+    senses: str | None  # None while they can differ from place to place, and no model has chosen them
+    by_photo: bool  # nothing says what the model takes from the photo, so any other photo may mean something else
 
 
-def find_correction(memory: Memory, id: str, languages: tuple[str, str], source: str, photo: str) -> str | None:
-    """That of this very place, else the latest for the same text with the same photo, else with none.
+class Found(NamedTuple):
+    text: str
+    correction: Correction
+    is_apart: bool  # it is this segment's own, and the sentence reads otherwise elsewhere
 
-    Another photo can make another translation right, so a correction does not pass from one photo to the next.
-    """
-    latest = (
-        "(SELECT text FROM corrections WHERE source = ?2 AND source_language = ?3 AND target_language = ?4"
-        " AND photo = {} ORDER BY rowid DESC LIMIT 1)"
+
+class Corrections:
+    """Those that serve one output file."""
+
+    def __init__(self, memory: Memory, languages: tuple[str, str], folder: str, file: str) -> None:
+        self._memory, self._folder, self._file = memory, folder, file
+        self._languages = languages[0], memory_language(languages[1])
+
+    def has(self, source: str) -> bool:
+        sql = "SELECT 1 FROM corrections WHERE source = ? AND target_language = ? LIMIT 1"
+        return bool(self._memory.one(sql, source, self._languages[1]))
+
+    def find(self, at: Occurrence) -> Found | None:
+        """The segment's own, and else the latest that serves here."""
+        if not self.has(at.source):
+            return None
+        own = self._latest(at, "segment", "segment = ?", at.segment)
+        if at.key is not None:
+            where = "key = ? AND file = ? AND segment != '' AND context IN (?, ?)"
+            own = chain(own, self._latest(at, "key", where, at.key, self._file, at.context, OWN_SEGMENT))
+        shared = self._latest(at, "context", "context = ?", at.context)
+        if at.digest:
+            same_photo = self._latest(at, "digest", "digest = ? AND context = ?", at.digest, at.context)
+            shared = iter(sorted([*_first(shared), *_first(same_photo)], key=lambda each: -(each.number or 0)))
+        mine, usual = next(own, None), next(shared, None)
+        if not (found := mine or usual):
+            return None
+        is_apart = bool(mine and (mine.context or not usual or usual.text != mine.text))
+        return Found(found.written(at.escaped) or "", found, is_apart)
+
+    def _latest(self, at: Occurrence, index: str, where: str, *values: str) -> Iterator[Correction]:
+        sql = (
+            f"SELECT * FROM corrections INDEXED BY corrections_by_{index} WHERE {where} AND source = ? AND"
+            f" source_language = ? AND target_language = ? AND state = 'active' ORDER BY number DESC LIMIT {_TRIED}"
+        )
+        found = map(Correction._make, self._memory.rows(sql, *values, at.source, *self._languages))
+        return (each for each in found if self._serves(each, at) and each.written(at.escaped))
+
+    def _serves(self, correction: Correction, at: Occurrence) -> bool:
+        if (correction.segment, correction.folder) == (at.segment, self._folder):
+            return True
+        if not (correction.senses or correction.digest):  # imported, and so for no one photo
+            return True
+        if at.by_photo:
+            return correction.digest in ("", at.digest) or not at.digest
+        return at.senses is not None and (
+            (bool(at.digest) and correction.digest == at.digest and not correction.senses)
+            or _agree(correction.senses, at.senses)
+        )
+
+
+def _first(corrections: Iterator[Correction]) -> list[Correction]:
+    return [found] if (found := next(corrections, None)) else []
+
+
+def _agree(corrected: str, chosen: str) -> bool:
+    """Whether no photo has chosen another sense or gender here than the correction was made for."""
+    theirs, ours = json.loads(corrected or "{}"), json.loads(chosen or "{}")
+    decisive = (word for word, name in ours.items() if "!" in name + theirs.get(word, ""))
+    return all(ours[word].rstrip("!") == theirs.get(word, "").rstrip("!") for word in decisive)
+
+
+def last_number(memory: Memory) -> int:
+    return memory.one("SELECT coalesce(max(number), 0) FROM corrections")[0]
+
+
+def store_edit(memory: Memory, corrections: Iterable[Correction]) -> int:
+    """Corrections that were made together, and are reverted together. Returns their number."""
+    edit, now = last_number(memory) + 1, time.time()
+    rows = [
+        each._replace(
+            target_language=memory_language(each.target_language), edit=edit, time=each.time or now, number=None
+        )
+        for each in corrections
+    ]
+    memory.insert("corrections", rows)
+    return edit
+
+
+def history(memory: Memory, language: str | None = None, text: str | None = None) -> Iterator[Correction]:
+    """Oldest first. ``text`` is a part of either side."""
+    sql = "SELECT * FROM corrections WHERE (?1 IS NULL OR target_language = ?1)"
+    sql += " AND (?2 IS NULL OR instr(source, ?2) OR instr(text, ?2)) ORDER BY number"
+    return map(Correction._make, memory.rows(sql, language and memory_language(language), text and trimmed(text)))
+
+
+def current_corrections(memory: Memory, language: str | None = None) -> Iterator[Correction]:
+    """Those that no later one hides, oldest first."""
+    sql = (
+        "SELECT *, max(number) FROM corrections WHERE state = 'active' AND (?1 IS NULL OR target_language = ?1)"
+        " GROUP BY source_language, target_language, source, segment, context, senses, digest ORDER BY number"
     )
-    own = "(SELECT text FROM corrections WHERE id = ?1 AND source = ?2)"
-    sql = f"SELECT coalesce({own}, {latest.format('?5')}, {latest.format('?6')})"
-    return memory.one(sql, id, source, languages[0], memory_language(languages[1]), photo, "")[0]
-
-
-def all_corrections(memory: Memory, language: str | None = None) -> Iterator[Correction]:
-    """Oldest first."""
-    sql = "SELECT * FROM corrections WHERE ?1 IS NULL OR target_language = ?1 ORDER BY rowid"
     return (Correction._make(row[:-1]) for row in memory.rows(sql, language and memory_language(language)))
+
+
+def revert(memory: Memory, edit: int) -> list[Correction]:
+    """What it replaced serves again."""
+    with memory.transaction():
+        sql = "SELECT * FROM corrections WHERE edit = ? AND state != 'reverted'"
+        if not (found := list(map(Correction._make, memory.rows(sql, edit if abs(edit) < 1 << 62 else 0)))):
+            raise VlmtError(f"There is no correction {edit} left to revert: 'vlmt memory history' lists them.")
+        memory.execute("UPDATE corrections SET state = 'reverted', listed = 0 WHERE edit = ?", edit)
+        memory.execute("UPDATE corrections SET state = 'active' WHERE replaced_by = ? AND state = 'replaced'", edit)
+    return found
 
 
 @lru_cache(maxsize=256)

@@ -35,6 +35,12 @@ class Scratch:
         self._db.execute("UPDATE counts SET count = count + 1 WHERE key = ?", [key])
         return self._db.execute("SELECT count FROM counts WHERE key = ?", [key]).fetchone()[0]
 
+    def first(self, key: str, value: int) -> int:
+        """The value that was first given for this key."""
+        if self._db.execute("INSERT OR IGNORE INTO counts VALUES (?, ?)", [key, value]).rowcount:
+            return value
+        return self._db.execute("SELECT count FROM counts WHERE key = ?", [key]).fetchone()[0]
+
     def append(self, item: Any, key: str = "") -> None:
         self._db.execute("INSERT INTO items VALUES (?, ?)", (key, json.dumps(item)))
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -18,6 +19,15 @@ from vlmt.server.body import Body, read_body
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
 from vlmt.server.upload_jobs import UploadJobs
+from vlmt_common.lexicon.matches import needs_photo
+from vlmt_common.messages import PhotoRef, Row, TranslateWork, Translation
+from vlmt_common.pipelines.base import JobInput
+from vlmt_common.pipelines.requests import ExtractRequest, TranslateInput
+from vlmt_common.store.lookup import fetch, look_up
+from vlmt_common.store.photo_files import read_photos
+from vlmt_common.store.record import Extracted
+from vlmt_common.store.space import FeatureSpace
+from vlmt_common.store.stores import Stores
 
 T = TypeVar("T")
 
@@ -30,6 +40,28 @@ class RequestContext:
         self.documents: Documents = request.app.state.documents
         self.executor = self.engine.executor()
         self.client = Client.using(self.engine.settings, self.executor)
+        self._records: dict[tuple[str, PhotoRef], Extracted | None] = {}
+
+    def translate(self, work: TranslateWork, rows: Sequence[Row]) -> list[Translation]:
+        if not any(row.photo and row.photo.uploaded for row in rows):
+            return [translation for _, translation in self.client.run(JobInput(work, rows))]
+        photos = [self.record(work.model.features, row) if needs_photo(work, row) else None for row in rows]
+        return self.executor.translate(TranslateInput(work, rows, photos))
+
+    def record(self, space: FeatureSpace | None, row: Row) -> Extracted | None:
+        """Or why there is none. That of a photo which came with the request goes with it, and is never stored."""
+        if not (space and row.photo and row.photo.uploaded):
+            return self.executor.records(space, [row])[0]
+        if (key := (space.signature, row.photo)) not in self._records:
+            stores = Stores(self.engine.settings, space)
+            lookup = look_up(stores, [row.photo])
+            if lookup.wanted:
+                asked = ExtractRequest(space, "auto", [*lookup.wanted], partial(read_photos, lookup.wanted))
+                [found] = self.executor.extract(asked)
+                self._records[key] = f"Photo '{row.photo.name}': {found}" if isinstance(found, str) else found
+            else:
+                [self._records[key]] = fetch(stores, [row.photo], lookup.photos)
+        return self._records[key]
 
     @asynccontextmanager
     async def uploaded(self, within: Path | None = None) -> AsyncIterator[tuple[Path, Body]]:

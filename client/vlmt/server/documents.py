@@ -197,7 +197,7 @@ class Documents:
             return written
 
     def delete(self, id: str) -> None:
-        """Its translations and corrections stay in the memory."""
+        """People's corrections stay in the memory."""
         with self.locked(id) as document:
             if job := document.record.job:
                 with suppress(VlmtError):

@@ -262,6 +262,8 @@ class ReviewedRow(BaseModel):
     reason: str
     photo: str = Field(description="As the file names it.")
     has_photo: bool
+    places: int = Field(description="How many the sentence has, of which `place` is one.")
+    product: str
 
 
 class ReviewResponse(BaseModel):

@@ -20,10 +20,11 @@ from typing import Literal
 
 from vlmt.executors.batched import BatchedExecutor
 from vlmt.memory.outputs import forget_missing_outputs
+from vlmt.memory.upkeep import forget_upload
 from vlmt.server import limits
 from vlmt.server.engine import Engine
 from vlmt_common.errors import HttpError, VlmtError
-from vlmt_common.files import atomic_file
+from vlmt_common.files import atomic_file, file_digest
 from vlmt_common.jobs.chunk_io import LocalChunkIO
 from vlmt_common.jobs.client import has_broker
 from vlmt_common.jobs.ledger import Ledger
@@ -33,6 +34,7 @@ from vlmt_common.jobs.status import read_status
 from vlmt_common.jobs.worker.stages import extract_chunk, translate_chunk
 from vlmt_common.memory import Memory
 from vlmt_common.messages import Stage
+from vlmt_common.store.feature_store import FeatureStore, store_names
 
 _LOOK_SECONDS = 1.0
 _REST_SECONDS = 10.0  # between looks at a job that has ended and keeps its files
@@ -75,12 +77,15 @@ class UploadJobs(Scheduler):
         self.notify(job_id)
 
     def remove(self, folder: Path) -> None:
-        """With the memory's list of what was written there."""
+        """With what only this upload brought to the memory and the stores."""
+        with suppress(VlmtError, OSError):
+            self._forget_photos(folder)
         had_output = (output := folder.resolve() / OUTPUT).is_dir()
         shutil.rmtree(folder, ignore_errors=True)
         if had_output:
             with suppress(VlmtError), Memory(self.settings) as memory:
                 forget_missing_outputs(memory, output)
+                forget_upload(memory, output)
 
     def jobs(self) -> dict[str, Path]:
         """The folder of each job that still has its files."""
@@ -171,6 +176,18 @@ class UploadJobs(Scheduler):
             is_old = progress and keep != "always" and (progress.finished_at or 0) < time.time() - _KEEP_SECONDS
             if is_old or not is_wanted:
                 self.remove(self._folders[job])
+
+    def _forget_photos(self, folder: Path) -> None:
+        own = [path for path in folder.rglob("*") if path.is_file()]
+        sizes, digests = {path.stat().st_size for path in own}, set(map(file_digest, own))
+        for other in set(self.jobs().values()) - {folder}:
+            with suppress(OSError):  # deleted meanwhile
+                digests -= {
+                    file_digest(each) for each in other.rglob("*") if each.is_file() and each.stat().st_size in sizes
+                }
+        for store in (FeatureStore(self.settings.stores / name) for name in store_names(self.settings)):
+            if stored := [digest for digest in digests if store.has(digest)]:
+                store.prune(stored)
 
     def _work(self) -> None:
         swept = 0.0

@@ -1,7 +1,9 @@
-"""Texts that the memory lacks, into the memory. The files are read before, and written after, by whoever asked."""
+"""Sentences that the memory lacks, into the memory. The files are read before, and written after, by whoever asked."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, tee
 from typing import Any
 
@@ -25,7 +27,9 @@ class Target(Value):
     folder: str  # its name below the output folder
     language: str  # a language tag
     work: TranslateWork
-    signature: str  # of everything in the work that decides a translation
+    signature: str  # of everything in the work that decides a translation, but for terms and senses
+    uses_lexicon: bool = False
+    by_sentence: bool = True  # false for a job that a ledger of format 1 holds
 
 
 class LocalizeWork(Value):
@@ -46,6 +50,8 @@ class PendingText(Value):
     key: str  # in the memory
     label: str  # its file and place
     row: Row
+    sentence: str = ""  # as ``MemoryEntry`` has it
+    segment: str = ""  # the id of the first text that has it
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class LocalizeResult:
 
     settings: Settings
     work: LocalizeWork
-    translated: int
+    job: str  # empty if it had nothing to translate
     state: str
 
 
@@ -111,7 +117,7 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
         translator, rows = self._as_rows(chunk)
         chunk = _as_texts(translator.commit_translations(rows, done), chunk)
         with Memory(self.settings) as memory:
-            memory.remember(map(self._entry, chunk.items, chunk.result or ()))
+            memory.remember(map(partial(self._entry, chunk.job), chunk.items, chunk.result or ()))
         return chunk
 
     def failures(self, chunk: Texts, start: int) -> Iterator[Failure]:
@@ -119,8 +125,8 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
         return (Failure(image=text.label, error=each.error) for text, each in pairs if each.error)
 
     def result(self, chunks: Iterable[Texts], report: TrainReport | None, state: str) -> LocalizeResult:
-        translated = sum(each.score is not None for chunk in chunks for each in chunk.result or ())
-        return LocalizeResult(self.settings, self.work, translated, state)
+        jobs = {chunk.job for chunk in chunks}  # all are read, since that may be what does their work
+        return LocalizeResult(self.settings, self.work, next(iter(jobs), ""), state)
 
     def _translator(self, target: int) -> TranslatePipeline:
         return TranslatePipeline(self.settings, self.work.targets[target].work)
@@ -128,13 +134,24 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
     def _as_rows(self, chunk: Chunk[Any, list[Translation]]) -> tuple[TranslatePipeline, Rows]:
         return self._translator(chunk.items[0].target), replace(chunk, items=[text.row for text in chunk.items])
 
-    def _entry(self, text: PendingText, made: Translation) -> MemoryEntry:
+    def _entry(self, job: str, text: PendingText, made: Translation) -> MemoryEntry:
         target, photo = self.work.targets[text.target], text.row.photo.name if text.row.photo else ""
         model = target.work.model
         return MemoryEntry(
             *(text.key, model.source_language, target.language, model.name, text.row.source, photo),
             *(made.text, made.score, made.flags, made.error),
+            *(text.sentence, _senses(made), f"{job} {text.segment}", self.work.uploads is not None),
         )
+
+
+def _senses(made: Translation) -> str:
+    chosen = {
+        f"{each.word.lower()}#{each.occurrence}": each.sense
+        + "!" * (each.by == "photo" or each.sense.startswith(("male ", "female ")))
+        for each in made.choices or ()
+        if each.sense
+    }
+    return json.dumps(chosen, sort_keys=True)
 
 
 def _as_texts(rows: Chunk[Any, list[Translation]], texts: Texts) -> Texts:

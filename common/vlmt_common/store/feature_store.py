@@ -145,11 +145,13 @@ class FeatureStore:
 
         self._file.write(delete)
 
-    def prune(self) -> int:
-        """Drop the records that no id names, and count them."""
+    def prune(self, digests: Iterable[str] | None = None) -> int:
+        """Drop the records that no id names, of these or of all, and count them."""
 
         def delete(txn: lmdb.Transaction) -> int:
-            orphans = set(txn.cursor(self._records).iternext(values=False))
+            orphans = set(
+                txn.cursor(self._records).iternext(values=False) if digests is None else map(bytes.fromhex, digests)
+            )
             for value in txn.cursor(self._ids).iternext(keys=False):
                 orphans.discard(bytes.fromhex(Alias.model_validate_json(value).digest))
             return sum(txn.delete(key, db=self._records) for key in orphans)

@@ -64,8 +64,8 @@ def test_a_translation_stays_text_in_the_pages_own_encoding(files):
     )
 
 
-@pytest.mark.parametrize("broken", ["Los <code>x</code>", '<a href="u">Los <code>x</code>', '<a href="u">Los</a>'])
-def test_a_translation_that_loses_a_link_a_tag_or_code_fails_alone(files, broken):
+@pytest.mark.parametrize("broken", ['<a href="u">Los <code>x</code>', '<a href="u">Los</a>'])
+def test_a_translation_that_loses_a_tag_or_code_fails_alone(files, broken):
     document = files.open("a.html", '<p>Go <a href="u">on</a> <kbd>x</kbd><p>b')
     written = files.written(document, lambda segment: "B" if segment.text == "b" else broken)
     assert (written, len(files.failed)) == (b'<p>Go <a href="u">on</a> <kbd>x</kbd><p>B', 1)

@@ -15,11 +15,12 @@ SHOP = 'Our list;;;\r\n\r\nSKU;Name;Text;Photo\r\n007; A cap ;"<p>Warm; ""soft""
 COLUMNS = {"columns": ["text", "Name"], "image_column": "photo"}
 
 
-def test_cells_come_with_their_place_key_markup_and_photo(files):
+def test_cells_come_with_their_place_key_kind_product_and_photo(files):
+    cap = {"photo": "a.jpg", "product": "A cap", "has_id": True}
     assert list(files.open("a.csv", SHOP, **COLUMNS).segments()) == [
-        Segment("A cap", "line 4, Name", "\tname\t7", "plain", "a.jpg"),
-        Segment('<p>Warm; "soft"\nwool</p>', "line 4, Text", "\ttext\t7", "html", "a.jpg"),
-        Segment("A hat", "line 7, Name", "\tname\t8"),
+        Segment("A cap", "line 4, Name", "\tname\t7", kind="title", **cap),
+        Segment('<p>Warm; "soft"\nwool</p>', "line 4, Text", "\ttext\t7", **cap),
+        Segment("A hat", "line 7, Name", "\tname\t8", kind="title", product="A hat", has_id=True),
     ]
 
 

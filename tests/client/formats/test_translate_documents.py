@@ -39,7 +39,7 @@ def test_photos_lie_beside_the_document_and_a_table_gets_the_rows(tmp_path):
 
 
 def test_a_translation_that_cannot_be_written_is_counted(tmp_path, caplog):
-    (tmp_path / "a.md").write_text("See [this](u).")
+    (tmp_path / "a.md").write_text("See {{ name }} here.")
     assert write_translations(*translated(tmp_path / "a.md", lambda _: "Siehe."), tmp_path / "b.md") == 1
     assert "line 1 has lost" in caplog.text
 

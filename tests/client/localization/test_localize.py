@@ -101,7 +101,7 @@ def test_a_death_while_replacing_the_output_makes_no_corrections(sent, localize,
     localize(file := save(tmp_path / "a.csv", catalogue(3)))
     save(file, [["sku", "source"], ["A0", "other"]])
     with monkeypatch.context() as patch:
-        patch.setattr("vlmt.memory.outputs.atomic_file", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("vlmt.localization.writing.put_in_place", Mock(side_effect=KeyboardInterrupt))
         localize(file, status=130)
     assert localize(file) == (0, 1, 0, 0, [])
     assert load(tmp_path / "out/de/a.csv")[1] == ["A0", "de OTHER"]
@@ -113,7 +113,7 @@ def test_every_setting_that_can_change_a_translation_is_in_the_key(toy, settings
     def signature(**options):
         return localize_work(settings, [file], "de", tmp_path / "out", model="toy", **options).targets[0].signature
 
-    changes = [{"beam": 2}, {"length_penalty": 2}, {"guidance": 2}, {"guess_gender": False}, {"glossary": {"a": "b"}}]
+    changes = [{"beam": 2}, {"length_penalty": 2}, {"guidance": 2}, {"guess_gender": False}]
     signatures = [signature(), *(signature(**change) for change in changes)]
     assert signature() == signatures[0]
     for changed in (settings.models / "toy/model.json", settings.home / "backbone/config.json"):
@@ -166,21 +166,19 @@ def test_an_old_copy_of_the_output_gives_its_edits_and_not_its_outdated_texts(se
     assert [row[1] for row in load(output)[1:]] == ["de CUP", "de MUG", "Ding 2"]
 
 
-def test_what_cannot_be_placed_is_kept_in_a_copy(sent, localize, settings, tmp_path, caplog):
+def test_a_document_with_a_new_paragraph_is_left_alone(sent, localize, tmp_path):
     (file := tmp_path / "a.md").write_text("One.\n\nTwo.\n\nThree.\n")
     localize(file)
     (output := tmp_path / "out/de/a.md").write_text(edited := "Vorwort.\n\nde ONE.\n\nZwei.\n\nde THREE.\n")
-    assert localize(file)[:3] == (0, 2, 1)
-    assert output.read_text() == "de ONE.\n\nZwei.\n\nde THREE.\n"
-    [copy] = settings.home.glob("memory/replaced/*/a.md")
-    assert (copy.read_text(), str(copy) in caplog.text) == (edited, True)
+    assert "cannot be traced" in localize(file, status=1)[-1][0]["error"]
+    assert output.read_text() == edited
 
 
 def test_an_output_saved_as_utf_8_is_not_misread_in_its_earlier_encoding(sent, localize, tmp_path):
     (file := tmp_path / "a.csv").write_text("source\ncafé\n", "cp1252")
     localize(file, "--encoding", "cp1252")
     (tmp_path / "out/de/a.csv").write_text("source\nde CAFÉ\n", "utf-8")
-    assert "is UTF-8 now" in localize(file, "--encoding", "cp1252", status=2)[-1][0]["error"]
+    assert "is UTF-8 now" in localize(file, "--encoding", "cp1252", status=1)[-1][0]["error"]
 
 
 def test_an_output_that_cannot_be_read_is_left_alone_and_the_others_are_done(sent, localize, tmp_path):
@@ -188,7 +186,7 @@ def test_an_output_that_cannot_be_read_is_left_alone_and_the_others_are_done(sen
     localize(*files)
     (tmp_path / "out/de/a.csv").write_bytes(saved := "sku,source\r\nA0,schön\r\n".encode("cp1252"))
     *counts, [failure] = localize(*files, status=1)
-    assert (counts, failure["item"], "not UTF-8" in failure["error"]) == ([0, 1, 0, 0], "a.csv", True)
+    assert (counts, failure["item"], "not UTF-8" in failure["error"]) == ([0, 2, 0, 0], "a.csv", True)
     assert (tmp_path / "out/de/a.csv").read_bytes() == saved
 
 

@@ -32,7 +32,7 @@ AGENCY = """<?xml version="1.0" encoding="UTF-16"?>
 def corrected(sent, localize, tmp_path):
     """A file of three texts, of which a person has edited one since the run."""
     photo(tmp_path / "1.jpg", "cat")
-    rows = [["source", "image"], ["cup", "1.jpg"], ["odd <b> & \r\nmug", ""], ["jug", ""]]
+    rows = [["source", "image"], ["cup", "1.jpg"], ["odd <b>a</b> & b", ""], ["jug", ""]]
     localize(file := save(tmp_path / "a.csv", rows))
     edit(tmp_path / "out/de/a.csv", "de CUP", "Tässchen")
     return file
@@ -49,7 +49,7 @@ def test_tmx_takes_the_memory_to_another_home_with_edits_made_to_it(corrected, l
         "skipped": 0,
     }
     assert localize(corrected) == (0, 1, 2, 1, [])
-    assert [row[0] for row in load(tmp_path / "out/de/a.csv")[1:]] == ["Tässchen", "de ODD <B> & \r\nMUG", "Krug"]
+    assert [row[0] for row in load(tmp_path / "out/de/a.csv")[1:]] == ["Tässchen", "de ODD <b>A</b> & B", "Krug"]
 
 
 @pytest.mark.parametrize(("old", "new"), [('xml:lang="de"', 'xml:lang="fr"'), ("<seg>cup<", "<seg>bowl<")])
@@ -127,7 +127,26 @@ def test_an_edit_never_goes_to_another_source(data):
     before = [letter * 12 for letter in "abcdefgh"]
     edited = data.draw(st.sets(st.sampled_from(range(8)), max_size=7))
     after = [text + "!" * (index in edited) for index, text in enumerate(before)]
-    assert align_edits(before, after) == ({index: after[index] for index in edited}, 0)
-    edits, unplaced = align_edits(before, data.draw(st.permutations(after)))
-    assert all(text == after[index] for index, text in edits.items())
+    assert align_edits(before, after, True) == ({index: index for index in edited}, 0)
+    shuffled = data.draw(st.permutations(after))
+    edits, unplaced = align_edits(before, shuffled, True)
+    assert all(shuffled[at] == after[index] for at, index in edits.items())
     assert len(edits) + unplaced == len(edited)
+
+
+def test_of_a_tmx_the_newer_person_wins_and_an_empty_placeholder_stays(sent, localize, vlmt, tmp_path):
+    def unit(attributes, source, target):
+        sides = (f'<tuv xml:lang="{code}"><seg>{text}</seg></tuv>' for code, text in (("en", source), ("de", target)))
+        return f"<tu {attributes}>{''.join(sides)}</tu>"
+
+    units = [
+        unit('creationid="ada" creationdate="20250101T000000Z"', "cup", "Tasse"),
+        unit('creationid="MT!" creationdate="20260101T000000Z"', "cup", "Pokal"),
+        unit('creationid="ada" creationdate="20240101T000000Z"', "cup", "Becher"),
+        unit("", 'Hi <ph x="1"/>!', '<ph x="1"/>, hallo!'),
+        unit("", "Soft wool. Made to last.", "Weiche Wolle. Hält lange."),
+    ]
+    (tmx := tmp_path / "a.tmx").write_text(f'<tmx><header srclang="en"/><body>{"".join(units)}</body></tmx>')
+    assert vlmt("memory", "import", tmx).stdout == "4 corrections, 0 models' translations, 1 skipped\n"
+    localize(save(tmp_path / "a.csv", [["source"], ["cup"], ["Hi"], ['Hi <ph id="1"/>!'], ["Made to last."]]))
+    assert load(tmp_path / "out/de/a.csv")[1:] == [["Tasse"], ["de HI"], ['<ph id="1"/>, hallo!'], ["Hält lange."]]

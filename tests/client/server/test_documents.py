@@ -4,12 +4,15 @@ import codecs
 import os
 import threading
 import time
+from hashlib import sha256
 
 import pytest
 
 from tests.client.server.harness import until, workbook, zipped
 from tests.toy_world import MASKED, seen
-from vlmt import Translation, services
+from vlmt import Client, Translation, services
+from vlmt_common.memory import Memory
+from vlmt_common.store.feature_store import FeatureStore, store_names
 
 TABLE = f"SKU;Title;Picture\r\n1;{MASKED};https://cdn.example/p/1.jpg?v=2\r\n2;{MASKED};é.jpg\r\n3;{MASKED};3.jpg\r\n"
 CHOICES = {"columns": ["Title"], "image_column": "Picture"}
@@ -104,6 +107,30 @@ def test_a_mistake_names_the_file_and_the_field_and_starts_nothing(http, name, c
 def test_a_refused_upload_leaves_nothing(http, settings, name, photos):
     answer = http.post("/documents", files={"file": (name, b"a dog"), "photos": ("p.zip", photos)})
     assert (answer.status_code, "--" in answer.text, list(settings.home.glob("uploads/*"))) == (400, False, [])
+
+
+def test_what_only_an_upload_brought_goes_with_it(http, settings):
+    def kept():
+        with Memory(settings) as memory:
+            sources = {source for (source,) in memory.rows("SELECT source FROM translations")}
+        stores = (FeatureStore(settings.stores / name) for name in store_names(settings))
+        return sources, {
+            name for store in stores for name in ("cat", "bird") if store.has(sha256(name.encode()).hexdigest())
+        }
+
+    http.post(
+        "/translate", data={"q": MASKED, "source": "en", "target": "de"}, files={"photo": b"bird"}
+    ).raise_for_status()
+    one = upload(http, "a.csv", f"source,image\n{MASKED},1.jpg\nthe dog sits,\n".encode(), ("1.jpg", b"cat"))
+    translated(http, one)
+    translated(http, other := upload(http, "b.txt", b"the dog sits"))
+    assert kept() == ({MASKED, "the dog sits"}, {"cat"})
+    http.delete(one)
+    assert kept() == ({"the dog sits"}, set())
+    [row] = http.get(f"{other}/rows").json()["rows"]
+    assert http.post(f"{other}/rows/{row['id']}/approve").json()["origin"] == "person"
+    http.delete(other)
+    assert (kept(), [each.text for each in Client().history()]) == ((set(), set()), [row["translation"]])
 
 
 def test_unused_photos_and_sheets_are_told_before_and_after(http):

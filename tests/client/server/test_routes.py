@@ -36,11 +36,11 @@ def test_the_server_describes_itself(http):
     assert http.get("/page/..%2Fapp.py").status_code == 404
 
 
-def test_a_text_is_translated_with_its_upload_whose_record_can_be_pruned(http, vlmt):
+def test_a_text_is_translated_with_its_upload_whose_record_is_not_stored(http, vlmt):
     http.post("/photos", files={"photos": ("kept.jpg", b"dog")}).raise_for_status()
     answer = http.post("/translate", data=FORM | {"target": "deu"}, files={"photo": ("a.jpg", b"cat")}).json()
     assert (answer["translatedText"], answer["warning"]) == (seen("cat"), None)
-    assert (vlmt("store", "list").stdout, vlmt("store", "prune").stdout) == ("kept.jpg\n", "1 records removed\n")
+    assert (vlmt("store", "list").stdout, vlmt("store", "prune").stdout) == ("kept.jpg\n", "0 records removed\n")
     assert "1 ids, 1 records, 0 faults" in vlmt("store", "verify").stdout
 
 

@@ -41,7 +41,7 @@ class Scene:
         """
         centred, mean, spread = self._background
         scores = (embeddings.vectors(embeddings.PHOTOS, senses) @ centred.T - mean) / spread
-        return scores[:, [0, scores.max(0).argmax()]].mean(1)
+        return scores[:, [0, int(scores.max(0).argmax())]].mean(1, dtype=np.float32)
 
     @cached_property
     def person(self) -> tuple[Person, float] | None:

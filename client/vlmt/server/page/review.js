@@ -28,7 +28,9 @@ function rowItem(row, signal) {
   const item = byId("row-template").content.firstElementChild.cloneNode(true);
   const [editor, state] = [item.querySelector("textarea"), item.querySelector(".saved")];
   const path = `documents/${job.id}/rows/${row.id}`;
-  item.querySelector(".place").textContent = row.place;
+  const others = row.places > 1 && `and ${(row.places - 1).toLocaleString("en")} more`;
+  item.querySelector(".place").textContent = [row.product, row.place, others].filter(Boolean).join(", ");
+  const approve = Object.assign(item.querySelector(".approve"), { hidden: row.origin !== "model", ariaLabel: `Approve ${row.place}` });
   Object.assign(item.querySelector(".source"), { textContent: row.source, id: `source-${row.id}` });
   Object.assign(item.querySelector(".notice"), { textContent: worded(row.reason), id: `reasons-${row.id}` });
   Object.assign(editor, { value: row.translation, lang: row.language, ariaLabel: `Translation of ${row.place}` });
@@ -37,14 +39,15 @@ function rowItem(row, signal) {
   if (row.has_photo) showPhoto(item.querySelector("img"), row, signal).catch(() => {}); // the row's reason says why
 
   let stored = editor.value;
-  function save() {
+  function save(approves) {
     const [earlier, translation] = [stored, editor.value];
-    if (translation === stored) return;
+    const isEdited = translation !== stored;
+    if (!isEdited && !approves) return;
     stored = translation;
     saving = saving.then(async () => {
       try {
-        await post(path, { translation });
-        state.textContent = "Saved";
+        await (isEdited ? post(path, { translation }) : post(`${path}/approve`));
+        state.textContent = isEdited ? "Saved" : "Approved";
         item.querySelector(".notice").textContent = ""; // it was about the model's translation
         byId("review-error").textContent = "";
       } catch (error) {
@@ -54,7 +57,8 @@ function rowItem(row, signal) {
       }
     });
   }
-  editor.addEventListener("blur", save);
+  editor.addEventListener("blur", () => save());
+  approve.addEventListener("click", () => save(true));
   editor.addEventListener("keydown", (event) => {
     if (event.key === "Escape") editor.value = stored;
     if (!isEnter(event)) return;

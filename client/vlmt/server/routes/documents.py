@@ -116,7 +116,7 @@ def cancel_document(context: Context, id: str) -> DocumentResponse:
 
 @router.delete("/{id}", status_code=204)
 def delete_document(context: Context, id: str) -> None:
-    """Delete the file, its photos and its job. Translations and corrections stay in the memory."""
+    """Delete the file, its job, and the translations and regions that only it brought. People's corrections stay."""
     context.documents.delete(id)
 
 
@@ -151,7 +151,7 @@ def review_rows(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=limits.MAX_REVIEW_ROWS)] = 100,
 ) -> ReviewResponse:
-    """The texts with their translations, those to check first."""
+    """Each sentence once, with its translation, those to check first."""
     if not context.documents.describe(id).finished:
         context.documents.write(id)
     with Memory(context.engine.settings) as memory:
@@ -170,6 +170,14 @@ async def correct_row(context: Context, id: str, row: str) -> ReviewedRow:
 
     async with received(context.request, max_files=0) as body:
         return await run_in_threadpool(correct, body.parsed(CorrectionRequest).translation)
+
+
+@router.post("/{id}/rows/{row}/approve")
+def approve_row(context: Context, id: str, row: str) -> ReviewedRow:
+    """Keep a translation as it stands, so that it is flagged no more."""
+    with context.documents.locked(id, started=True) as document:
+        document.update(is_outdated=True)
+        return _reviewed(context.client.approve(document.output, row))
 
 
 @router.get("/{id}/rows/{row}/photo", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})

@@ -90,17 +90,17 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
     model = engine.registry.choose(asked.model, asked.source, asked.target)
     row = Row(source=unicodedata.normalize("NFC", asked.q), photo=ref)
     work = engine.work(model, asked.search(senses=asked.senses, explain=True))
-    [(_, seen)] = context.client.run(JobInput(work, [row]))
+    [seen] = context.translate(work, [row])
     if seen.score is None:
         raise VlmtError(f"The text could not be translated: {seen.error}")
     # The regions are worth seeing even if the model ignores them.
     space = model.features or (engine.registry.features() if ref else None)
-    [photo] = executor.records(space, [row])
+    photo = context.record(space, row)
     found = photo if isinstance(photo, Record) else None
     shown = [upload] if upload and found else []
     previews = executor.compute(BatchRequest(_previews, shown, [PHOTO_COST] * len(shown)))
     bare = [Row(source=row.source)] if found and model.features else []
-    without = [translation for _, translation in context.client.run(JobInput(engine.work(model, asked.search()), bare))]
+    without = context.translate(engine.work(model, asked.search()), bare)
     flags: list[Flag] = [*seen.flags, "no_photo"] if isinstance(photo, str) and not seen.error else [*seen.flags]
     regions = describe_regions(found, space_of(found, space)) if found and space else []
     return Explained(

@@ -18,7 +18,6 @@ from vlmt.server.schemas import DetectedLanguage, Translated, TranslateRequest, 
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.languages import language_code
 from vlmt_common.messages import ModelRef, PhotoRef, Row, Translation
-from vlmt_common.pipelines.base import JobInput
 
 router = APIRouter()
 
@@ -108,8 +107,7 @@ def _translate(
     )
     row = partial(Row, markup="html" if asked.format == "html" else "auto")
     rows = [row(source=unicodedata.normalize("NFC", text), photo=ref) for text, ref in zip(texts, refs, strict=True)]
-    done = context.client.run(JobInput(context.engine.work(model, options), rows))
-    return [translation for _, translation in done]
+    return context.translate(context.engine.work(model, options), rows)
 
 
 def photo_refs(image: str | Sequence[str | None] | None, upload: Upload | None, count: int) -> list[PhotoRef | None]:
