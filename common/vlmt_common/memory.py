@@ -33,7 +33,7 @@ CREATE INDEX corrections_by_segment ON corrections (segment, source);
 CREATE INDEX corrections_by_key ON corrections (key, source);
 CREATE INDEX corrections_by_digest ON corrections (digest, source);
 CREATE INDEX corrections_uncut ON corrections (state) WHERE state = 'uncut';
-CREATE TABLE outputs (path TEXT PRIMARY KEY, folder, name, source_language, language, reading, version);
+CREATE TABLE outputs (path TEXT PRIMARY KEY, folder, name, source_language, language, reading, version, stamp, report);
 CREATE TABLE versions (number INTEGER PRIMARY KEY AUTOINCREMENT, path, digest, skeleton, content);
 CREATE INDEX versions_by_path ON versions (path);
 CREATE INDEX versions_by_digest ON versions (digest);
@@ -44,6 +44,7 @@ CREATE TABLE uses (
 CREATE INDEX uses_by_position ON uses (version, position);
 CREATE INDEX uses_by_id ON uses (id);
 CREATE TABLE superseded (path, key, shown, id, UNIQUE (path, key, shown, id));
+CREATE TABLE revision AS SELECT 0 AS number;
 CREATE TABLE IF NOT EXISTS digests (path TEXT PRIMARY KEY, version TEXT NOT NULL, digest TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS reviews (folder TEXT PRIMARY KEY, digest TEXT NOT NULL);
 """
@@ -59,7 +60,7 @@ INSERT INTO corrections SELECT old.source_language, target_language, old.source,
     '?' || old.photo) END,
     old.photo, old.photo_path, 1, 'edited', 'uncut', 0, old.rowid, NULL, time, old.rowid
     FROM corrections_1 AS old LEFT JOIN texts_1 USING (id) LEFT JOIN outputs_1 ON output = number GROUP BY old.rowid;
-INSERT INTO outputs SELECT path, folder, name, source_language, language, reading, number FROM outputs_1;
+INSERT INTO outputs SELECT path, folder, name, source_language, language, reading, number, NULL, NULL FROM outputs_1;
 INSERT INTO versions SELECT number, path, digest, NULL, CASE WHEN replaces IS NULL THEN '?' ELSE '' END FROM outputs_1;
 INSERT INTO versions SELECT NULL, path, replaces, '', '' FROM outputs_1 WHERE replaces IS NOT NULL;
 INSERT INTO texts SELECT output, position, id, key, '', place, source, origin, shown FROM texts_1;
@@ -122,6 +123,14 @@ class Memory(SqliteFile):
                     flags = (*(flag for flag in first.flags if flag not in _FLAGS_OF_SENSES), *own)
                     each = each._replace(text=first.text, score=first.score, flags=flags)
                 self.insert("translations", [(*each[:8], " ".join(each.flags), *each[9:], time.time())])
+
+    @property
+    def revision(self) -> int:
+        return self.one("SELECT number FROM revision")[0]
+
+    def revise(self) -> None:
+        """With any change that can alter a file which had all its translations."""
+        self.execute("UPDATE revision SET number = number + 1")
 
     def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """A row replaces the one with its key."""

@@ -29,6 +29,11 @@ class Photo(NamedTuple):
     error: str | None = None  # why a model that sees gets none
     failed: bool = False  # whether that is a failure, and not only a flag
 
+    @property
+    def identity(self) -> str:
+        """What a correction knows it by."""
+        return self.digest or f"?{self.name}" * bool(self.error)
+
 
 def upload_name(cell: str) -> str:
     """The key of ``uploads`` for a segment's photo. No file is looked at."""

@@ -13,6 +13,7 @@ from vlmt.formats import SUFFIXES
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.photos import PhotoFinder, remembered_digest
 from vlmt.localization.texts import FileTexts, Keys, Sentence, output_files
+from vlmt.localization.unchanged import Stamp, settings_hash
 from vlmt.memory.edits import take_edits
 from vlmt.memory.outputs import outputs_in
 from vlmt.memory.review_file import REVIEW_FILE
@@ -104,10 +105,12 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
     with ExitStack() as stack, Memory(settings) as memory:
         pending, count, faults = stack.enter_context(Scratch()), 0, []
         take_edits(memory, Path(work.output), output_files(work))
-        photos = PhotoFinder(settings, memory, work)
+        photos, hashed = PhotoFinder(settings, memory, work), settings_hash(work)
         for target, keys in enumerate(map(Keys, work.targets)):
             for file in work.files:
                 try:
+                    if Stamp(memory, work, hashed, file, target).last_report(photos):
+                        continue
                     for text in _missing(memory, work, FileTexts(memory, photos, pending, work, file, keys), target):
                         if not pending.count(text.key):
                             # A sentence's photos follow each other, so that it is searched once for those that agree.
@@ -116,8 +119,8 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
                             count += 1
                 except StoreWriteError:
                     raise
-                except VlmtError as error:  # it is reported when the files are written
-                    faults.append(error)
+                except (VlmtError, OSError) as error:  # it is reported when the files are written
+                    faults.append(VlmtError(str(error)))
         if len(faults) == len(work.targets) * len(work.files):
             raise faults[0]
         cleanup = stack.pop_all()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from vlmt.memory.cutting import contexts
 from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
-from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.entries import Lexicon, load_lexicon
 from vlmt_common.lexicon.matches import PhotoUse, has_person, matches, photo_use
 from vlmt_common.memory import Memory, MemoryEntry
 from vlmt_common.messages import Kind, Row
@@ -65,9 +65,12 @@ class Keys:
     def __init__(self, target: Target) -> None:
         self.target, options = target, target.work.options
         self.glossary = Glossary(options.glossary.items(), hint=lambda *_: None)  # with plurals
-        self._lexicon = load_lexicon(options.lexicon) if target.uses_lexicon else None
         self._entries: dict[str, str] = {}
         self.read = lru_cache(maxsize=4096)(self._read)
+
+    @cached_property
+    def _lexicon(self) -> Lexicon | None:
+        return load_lexicon(self.target.work.options.lexicon) if self.target.uses_lexicon else None
 
     def _read(self, sentence: str, kind: Kind | None) -> _Reading:
         model, found = self.target.work.model, matches(sentence, self._lexicon) if self._lexicon else []
@@ -119,9 +122,7 @@ class FileTexts:
         needed = any(each.use for each in readings)
         photo = self._photos.find(segment.photo, self._file.path, self._index, needed) if segment.photo else Photo()
         key = segment.key if segment.has_id else None
-        whole = Occurrence(
-            segment.text, id, key, "", cut.is_escaped, photo.digest or f"?{photo.name}" * bool(photo.error), "", True
-        )
+        whole = Occurrence(segment.text, id, key, "", cut.is_escaped, photo.identity, "", True)
         if sources != [segment.text] and (found := self._corrections.find(whole)):
             return Text(segment, id, photo, None, (Sentence(whole, segment.text, False, found),))
         around = segment.text if len(sentences) > 1 else ""

@@ -12,7 +12,8 @@ from vlmt.formats import Segment
 from vlmt.localization.joining import joined
 from vlmt.localization.photos import PhotoFinder
 from vlmt.localization.replacing import check_replaceable, draft_of, put_in_place
-from vlmt.localization.texts import FileTexts, Keys, Text, output_files
+from vlmt.localization.texts import FileTexts, Keys, Text, output_file, output_files
+from vlmt.localization.unchanged import FileReport, Stamp, settings_hash
 from vlmt.memory.edits import take_edits
 from vlmt.memory.output_edits import Inspected
 from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs, mark_written, record_output
@@ -23,7 +24,7 @@ from vlmt_common.errors import StoreWriteError, VlmtError
 from vlmt_common.files import file_digest, locked_folder
 from vlmt_common.memory import Memory
 from vlmt_common.messages import FLAG_REASONS
-from vlmt_common.pipelines.localize import LocalizeResult
+from vlmt_common.pipelines.localize import LocalizeResult, SourceFile
 from vlmt_common.value import Value
 
 _NO_PHOTOS = (
@@ -58,6 +59,7 @@ def write_files(result: LocalizeResult, output: str | None = None) -> LocalizeRe
         writer = _Writer(memory, replace(result, work=result.work.model_copy(update={"output": str(folder)})))
         writer.write_all(folder)
     counts = writer.counts
+    counts["translated"] += counts["translated and corrected"]
     return LocalizeReport(
         **{name: counts[name] for name in ("translated", "reused", "corrected", "review")},
         failed=[FailedItem(item=item, error=error) for item, error in writer.failed],
@@ -78,6 +80,7 @@ class _Writer:
         )
         self.counts: Counter[str] = Counter()
         self.files: list[str] = []
+        self._has_failed = False  # anything of the file in hand
         # Dicts keep each once, in order: a fault is usually the same in every language.
         self.failed: dict[tuple[str, str], None] = {}
         self.warnings: dict[str, None] = {}
@@ -85,12 +88,11 @@ class _Writer:
     def write_all(self, folder: Path) -> None:
         memory, work, review = self._memory, self._work, folder / REVIEW_FILE
         inspected = take_edits(memory, folder, output_files(work))  # there may be new ones since the job was planned
-        for keys in map(Keys, work.targets):
+        hashed = settings_hash(work)
+        for target, keys in enumerate(map(Keys, work.targets)):
             for file in work.files:
-                with self._failing_as(file.name), Scratch() as scratch:
-                    texts = FileTexts(memory, self._photos, scratch, work, file, keys)
-                    with draft_of(texts.output.path) as draft:
-                        self._write(texts, scratch, draft, inspected.get(texts.output.path))
+                with self._failing_as(file.name):
+                    self._write_if_changed(Stamp(memory, work, hashed, file, target), file, keys, inspected)
         forget_missing_outputs(memory, folder)
         if unapplied := list_unapplied(memory, folder):
             self.counts["review"] += unapplied
@@ -102,6 +104,30 @@ class _Writer:
             put_in_place(draft, review)
             memory.insert("reviews", [(str(folder), digest)])
 
+    def _write_if_changed(self, stamp: Stamp, file: SourceFile, keys: Keys, inspected: dict[Path, Inspected]) -> None:
+        path = output_file(self._work, file, keys.target).path
+        if report := stamp.last_report(self._photos):
+            self.counts.update(report.counts)
+            self.warnings |= dict.fromkeys(report.warnings)
+        else:
+            counts, warnings, self._has_failed = self.counts.copy(), self.warnings, False
+            self.warnings = {}
+            try:
+                with Scratch() as scratch, draft_of(path) as draft:
+                    texts = FileTexts(self._memory, self._photos, scratch, self._work, file, keys)
+                    self._write(texts, scratch, draft, inspected.get(path))
+            finally:
+                own, self.warnings = [*self.warnings], warnings | self.warnings
+            if not self._has_failed:
+                counts = self.counts - counts
+                counts["corrected"] += counts.pop("translated and corrected", 0)
+                counts["reused"] += counts.pop("translated", 0)
+                stamp.keep(FileReport(counts=counts, warnings=own))
+        self.files.append(str(path))
+
+    def _fail(self, item: str, error: str | None) -> None:
+        self.failed[item, error or ""], self._has_failed = None, True
+
     @contextmanager
     def _failing_as(self, item: str) -> Iterator[None]:
         try:
@@ -109,7 +135,7 @@ class _Writer:
         except StoreWriteError:
             raise
         except (VlmtError, OSError) as error:
-            self.failed[item, str(error)] = None
+            self._fail(item, str(error))
 
     def _write(self, texts: FileTexts, scratch: Scratch, draft: Path, seen: Inspected | None) -> None:
         memory, document, output, positions = self._memory, texts.document, texts.output, count()
@@ -132,11 +158,11 @@ class _Writer:
                     uses = [each._replace(error=error, rank=rank_of((), None, True)) for each in uses]
                 yield text, uses, counted
 
-        digest = file_digest(draft)
+        digest, name = file_digest(draft), output.path.relative_to(output.folder).as_posix()
         content = hashlib.sha256(digest.encode())
         for text, uses, counted in final():
             content.update(repr((text, uses)).encode())
-            self._count(f"{output.path.relative_to(output.folder)}, {text.place}", uses, counted)
+            self._count(f"{name}, {text.place}", uses, counted)
         self.warnings |= dict.fromkeys(document.warnings)
         sql = "SELECT skeleton FROM outputs JOIN versions ON number = version WHERE outputs.path = ? AND content = ?"
         if unchanged := memory.one(sql, str(output.path), content.hexdigest()):
@@ -156,22 +182,22 @@ class _Writer:
                 check_replaceable(memory, output.path, seen, digest, skeleton)
             put_in_place(draft, output.path)
         mark_written(memory, output.path, content.hexdigest())
-        self.files.append(str(output.path))
 
     def _counted_as(self, text: Text, origin: Origin) -> str:
         """Its photo's troubles are noted on the way."""
         photo, entries = text.photo, [each.entry for each in text.sentences if each.entry and not each.correction]
         if entries and (error := next((e.error for e in entries if e.score is not None and e.error), None)):
-            self.failed[photo.name, error] = None
+            self._fail(photo.name, error)
         elif entries and photo.failed:
-            self.failed[photo.name, photo.error or ""] = None
+            self._fail(photo.name, photo.error)
         elif entries and photo.name and not photo.digest and any(each.needs_photo for each in text.sentences):
             self.warnings[_NO_PHOTOS if photo.error else FLAG_REASONS["photo_ignored"]] = None
         if origin in ("file", "none"):
             return ""
+        is_corrected = any(each.correction for each in text.sentences)
         if self._job and any(each.asked in (f"{self._job} {text.id}", f"{self._job} ") for each in entries):
-            return "translated"
-        return "corrected" if any(each.correction for each in text.sentences) else "reused"
+            return "translated and corrected" if is_corrected else "translated"
+        return "corrected" if is_corrected else "reused"
 
     def _count(self, item: str, uses: list[Use], counted: str) -> None:
         self.counts[counted] += 1
@@ -180,7 +206,7 @@ class _Writer:
             self.counts["characters"] += len(use.source)
             self.counts["people's characters"] += len(use.source) * (use.origin == "person")
             if use.rank < 0:
-                self.failed[item, use.error or ""] = None
+                self._fail(item, use.error)
 
 
 def _as_read(text: WrittenText, read: tuple[str, str] | None) -> WrittenText:

@@ -156,6 +156,7 @@ def store_edit(memory: Memory, corrections: Iterable[Correction]) -> int:
         for each in corrections
     ]
     memory.insert("corrections", rows)
+    memory.revise()
     return edit
 
 
@@ -183,6 +184,7 @@ def revert(memory: Memory, edit: int) -> list[Correction]:
             raise VlmtError(f"There is no correction {edit} left to revert: 'vlmt memory history' lists them.")
         memory.execute("UPDATE corrections SET state = 'reverted', listed = 0 WHERE edit = ?", edit)
         memory.execute("UPDATE corrections SET state = 'active' WHERE replaced_by = ? AND state = 'replaced'", edit)
+        memory.revise()
     return found
 
 

@@ -97,7 +97,7 @@ def record_output(
         earlier = memory.one("SELECT coalesce(max(version), 0) FROM outputs WHERE path = ?", path)[0]
         number = add_version(memory, output.path, digest, skeleton)
         described = str(output.folder), output.name, output.source_language, output.language, json.dumps(output.reading)
-        memory.insert("outputs", [(path, *described, number)])
+        memory.insert("outputs", [(path, *described, number, None, None)])
         memory.insert("texts", ((number, *text) for text in texts))
         memory.execute("DELETE FROM uses WHERE version = ?", earlier)
         memory.insert("uses", ((number, *use) for use in uses))

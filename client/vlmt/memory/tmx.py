@@ -100,6 +100,7 @@ def import_tmx(memory: Memory, path: Path, source_language: str | None = None) -
                             memory,
                             sentences if len({each.source for each in sentences}) == len(sentences) > 0 else [whole],
                         )
+    memory.revise()
     return ImportReport(**counts)
 
 

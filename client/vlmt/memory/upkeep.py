@@ -34,6 +34,7 @@ def forget_entries(
     chosen = "(?2 IS NULL OR instr(source, ?2) OR instr(text, ?2))" + " AND model = ?3" * bool(model)
     values = [text and trimmed(text), *[model] * bool(model)]
     with memory.transaction():
+        memory.revise()
         tags = [tag for (tag,) in memory.rows(f"SELECT DISTINCT target_language FROM {table}")]
         tags = [tag for tag in tags if not language or memory_language(tag) == memory_language(language)]
         sql = f"DELETE FROM {table} WHERE target_language = ?1 AND {chosen}"

@@ -42,7 +42,9 @@ class Lexicon:
             usual = (sense for sense in group if sense.sure or (sense.share or 0) > _MOSTLY)
             if short := _CLIPPED.fullmatch(word):
                 self._clipped.setdefault(short[1] or short[2], []).extend(usual)
-        self.endings = {word.rpartition(" ")[2] for word in (*self.words, *self._singulars)}
+        # The most tokens that an entry has, by its last word.
+        spelled = sorted((word.count(" ") + word.count("'") + 1, word) for word in (*self.words, *self._singulars))
+        self.endings = {word.rpartition(" ")[2]: tokens for tokens, word in spelled}
         self.longest = max((word.count(" ") + 1 for word in self.words), default=0)
 
     def look_up(self, words: str) -> list[tuple[Sense, bool]]:

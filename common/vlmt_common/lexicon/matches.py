@@ -34,16 +34,18 @@ def matches(sentence: str, lexicon: Lexicon) -> list[Match]:
     found, last = [], len(tokens)
     while last:
         ending = tokens[last - 1][0].lower().replace("’", "'").rpartition("-")[2]
-        if last < len(tokens) and ending not in lexicon.endings and ending != "'s":
-            last -= 1
-            continue
-        for first in range(max(last - lexicon.longest, 0), last):
+        longest = lexicon.longest if last == len(tokens) or ending == "'s" else lexicon.endings.get(ending, 0)
+        for first in range(max(last - longest, 0), last):
             start, end = tokens[first].start(), tokens[last - 1].end()
-            words = spelling(sentence[start:end]) if sentence[start].isalnum() and sentence[end - 1].isalnum() else ""
+            if not (sentence[start].isalnum() and sentence[end - 1].isalnum()):
+                continue
+            words = spelling(sentence[start:end])
             may_be_clipped = first > 0 and last == len(tokens) and sentence[start].isupper()
             if senses := lexicon.look_up(words) or (lexicon.clipped(words) if may_be_clipped else []):
                 found.append(Match(start, end, sentence[start:end], senses, range(first, last)))
                 break
+        else:
+            first = last - 1
         last = first
     return found[::-1]
 

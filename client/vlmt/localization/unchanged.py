@@ -1,0 +1,50 @@
+"""Telling that an output would come out as it is, without reading its input's texts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from vlmt.localization.photos import PhotoFinder
+from vlmt.localization.texts import output_file
+from vlmt_common.files import cached_file_digest, file_digest
+from vlmt_common.lexicon import entries
+from vlmt_common.memory import Memory
+from vlmt_common.pipelines.localize import LocalizeWork, SourceFile
+from vlmt_common.value import Value, fingerprint
+
+
+class FileReport(Value):
+    counts: dict[str, int]
+    warnings: list[str]
+
+
+class Stamp:
+    """Of all that an output is made from, but for its photos. Take it before that is read."""
+
+    def __init__(self, memory: Memory, work: LocalizeWork, settings: str, file: SourceFile, target: int) -> None:
+        """``settings`` is the work's ``settings_hash``."""
+        self._memory, self._file, self._target = memory, file, target
+        self._path = output_file(work, file, work.targets[target]).path
+        self._hash = fingerprint([settings, file.path, file_digest(Path(file.path)), memory.revision])
+
+    def keep(self, report: FileReport) -> None:
+        """For an output that has just been written, with no failure."""
+        sql = "UPDATE outputs SET stamp = ?, report = ? WHERE path = ?"
+        self._memory.execute(sql, self._hash, report.model_dump_json(), str(self._path))
+
+    def last_report(self, photos: PhotoFinder) -> FileReport | None:
+        """None if anything has changed since it was kept."""
+        sql = "SELECT version, digest, report FROM outputs JOIN versions ON number = version WHERE outputs.path = ?"
+        known = self._memory.one(f"{sql} AND stamp = ?", str(self._path), self._hash)
+        if not (known and self._path.is_file() and file_digest(self._path) == known[1]):
+            return None
+        sql = "SELECT DISTINCT photo, photo_path, digest FROM uses WHERE version = ? AND photo != ''"
+        for name, path, digest in self._memory.rows(sql, known[0]):
+            photo = photos.find(name, self._file.path, self._target, bool(digest))
+            if photo.failed or (photo.ref and photo.ref.path) != path or (digest and photo.identity != digest):
+                return None
+        return FileReport.model_validate_json(known[2])
+
+
+def settings_hash(work: LocalizeWork) -> str:
+    return fingerprint([work.model_dump_json(exclude={"files"}), cached_file_digest(entries.FILE)])
