@@ -9,7 +9,7 @@ from vlmt import services
 from vlmt.executors.inline import InlineExecutor
 from vlmt.regions import Region, describe_regions, stored_photo
 from vlmt_common.errors import VlmtError
-from vlmt_common.messages import Flag, ModelRef, PhotoRef, Row, SearchOptions
+from vlmt_common.messages import Flag, ModelRef, PhotoRef, Row, TranslateWork
 from vlmt_common.senses import Choice
 from vlmt_common.settings import Settings
 from vlmt_common.store.photo_files import read_photo
@@ -36,38 +36,29 @@ class Explanation(Value):
     choices: tuple[Choice, ...] = ()
 
 
-def explain(
-    settings: Settings, model: ModelRef, text: str, record: Record | None, options: SearchOptions
-) -> Explanation:
+def explain(settings: Settings, work: TranslateWork, text: str, record: Record | None) -> Explanation:
     """``record`` is the photo's features in the model's space, as an executor's ``records`` gives them."""
     if not any(map(str.isalpha, text)):
         raise VlmtError("The text has no words to translate: give a sentence.")
     if len(text) > MAX_CHARACTERS:
         raise VlmtError(f"The text is over the limit of {MAX_CHARACTERS} characters to explain: give one sentence.")
-    # Straight to the model, with no splitting or placeholders, so that the attention is that of this very search.
-    translator = services.translator(settings, model)
-    [rewriter] = services.rewriters_for(translator, options, [text], [record])
-    source = rewriter(text) if rewriter else text
-    [candidates] = translator.translate([source], [record], options)
-    if isinstance(candidates, str):
-        raise VlmtError(f"The text could not be translated: {candidates}")
-    best = candidates[0]
-    flags: dict[Flag, bool] = {"photo_ignored": bool(record) and not model.features, "truncated": best.truncated}
-    found = attend(settings, model, source, record, best.text)
-    if rewriter:
-        translation = rewriter.respelled(best.text)
-        found = found.model_copy(update={"text": text, "translation": translation, "choices": rewriter.choices})
-    return found.model_copy(update={"flags": tuple(flag for flag, applies in flags.items() if applies)})
+    explaining = work.model_copy(update={"options": work.options.model_copy(update={"explain": True})})
+    [made] = services.translate(settings, explaining, [Row(source=text)], [record])
+    if made.score is None:
+        raise VlmtError(f"The text could not be translated: {made.error}")
+    found = attend(settings, work, text, record, made.text)
+    return found.model_copy(update={"flags": made.flags, "choices": made.choices or ()})
 
 
 def can_attend(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and any(map(str.isalpha, text))
 
 
-def attend(settings: Settings, model: ModelRef, text: str, record: Record | None, translation: str) -> Explanation:
-    """Where the model looks when it reads ``text`` as it stands, and is made to write ``translation``."""
-    translator = services.translator(settings, model)
-    attention = translator.attention(text, record, translation)
+def attend(settings: Settings, work: TranslateWork, text: str, record: Record | None, translation: str) -> Explanation:
+    """Where the model looks when it reads ``text`` with its hints and regions, and has to write ``translation``."""
+    translator = services.translator(settings, work.model)
+    [rewriter] = services.rewriters_for(translator, work.options, [text], [record])
+    attention = translator.attention(rewriter(text) if rewriter else text, record, translation)
     space = translator.model.space
     regions = describe_regions(attention.regions, space) if attention.regions and space else []
     if regions and translator.model.config.scene:

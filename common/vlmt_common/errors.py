@@ -1,10 +1,38 @@
 """Errors that reach a user as one sentence, without a traceback."""
 
+from typing import Literal
+
 from pydantic import ValidationError
+
+Surface = Literal["command", "python", "http"]
 
 
 class VlmtError(Exception):
     """Something the user can put right. The message gives the cause and the remedy."""
+
+    def worded(self, surface: Surface) -> str:
+        return str(self)
+
+
+class FieldError(VlmtError):
+    """One whose remedy is to set a field, which the command line, Python and HTTP each spell their own way."""
+
+    def __init__(self, before: str, field: str, value: str = "", after: str = ".") -> None:
+        super().__init__(before, field, value, after)
+        self.field = field
+
+    def __str__(self) -> str:
+        return self.worded("python")
+
+    def worded(self, surface: Surface) -> str:
+        before, field, value, after = self.args
+        option = "--column" if field == "columns" else f"--{field.replace('_', '-')}"
+        spelled = {
+            "command": f"{option} {value}",
+            "python": f"{field}={value!r}" if value else f"'{field}'",
+            "http": f"`{field}` {value}",
+        }
+        return f"{before} {spelled[surface].rstrip()}{after}"
 
 
 class DamagedRecordError(VlmtError):

@@ -101,6 +101,7 @@ class PhotoRef(Value):
     path: str | None = None
     uploaded: bool = False  # the path is the server's copy, and the photo gets no id
     error: Annotated[str | None, Field(exclude_if=lambda error: error is None)] = None  # why none may be used
+    remote: Annotated[bool, Field(exclude_if=lambda remote: not remote)] = False  # a request to the server names it
 
 
 class Located(Value):

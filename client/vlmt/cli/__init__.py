@@ -47,7 +47,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except VlmtError as error:
-            message = str(error)
+            message = error.worded("command")
         except BrokenPipeError:
             raise  # click ends quietly when a pipe's reader has left
         except OSError as error:

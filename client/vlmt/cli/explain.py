@@ -57,7 +57,7 @@ def explain(
     photo = explanation.photo_bytes(settings, work.model, row.photo) if output and row.photo else None
     if output and photo is None and image:
         click.echo(f"'{image}' has no file here, so its boxes are not drawn: add --images, or give the file.", err=True)
-    found = explanation.explain(settings, work.model, text, record, work.options)
+    found = explanation.explain(settings, work, text, record)
     if output:
         attention_plot.plot_explanation(found, photo, output)
     click.echo(found.model_dump_json() if as_json else found.translation)

@@ -81,7 +81,7 @@ def print_translations(pairs: Pairs, shown: OutputOptions) -> int:
 
 
 def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
-    report = write_files(result, shown.output)
+    report = write_files(result, shown.output, "command")
     for warning in report.warnings:
         click.echo(warning, err=True)
     for failure in report.failed[: 0 if shown.as_json else _ERRORS_SHOWN]:

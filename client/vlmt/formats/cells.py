@@ -38,10 +38,10 @@ def cell_slots(file: InputFile, tables: Sequence[Table], options: ReadOptions) -
     wanted = options.columns
     chosen = [table for table in tables if all(map(table.has, wanted))]
     chosen = chosen or [table for table in tables if any(map(table.has, wanted))]
-    required = [("--column", name) for name in wanted] + [("--image-column", options.image_column or "")]
-    for option, name in required:
+    required = [("columns", name) for name in wanted] + [("image_column", options.image_column or "")]
+    for field, name in required:
         if name and not any(table.has(name) for table in chosen):
-            raise missing_column(file.name, option, name, next((each.labels for each in chosen or tables), []))
+            raise missing_column(file.name, field, name, next((each.labels for each in chosen or tables), []))
     image = options.image_column or "image"
     for table in tables:
         if table in chosen:

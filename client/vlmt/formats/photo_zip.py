@@ -23,7 +23,7 @@ def unpack_photos(path: Path, cache: Path) -> list[Path]:
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError, OSError) as error:
-        raise VlmtError(f"{path} is not a folder or a whole zip: give --images one that holds the photos.") from error
+        raise VlmtError(f"{path} is not a folder or a whole zip: give one that holds the photos.") from error
     with archive:
         photos = _photos(archive, path)
         folder = cache / fingerprint([(name, each.CRC, each.file_size) for name, each in photos.items()])[:24]
@@ -43,7 +43,7 @@ def _photos(archive: zipfile.ZipFile, path: Path) -> dict[str, zipfile.ZipInfo]:
         raise VlmtError(f"{path} is over the limit of {MAX_PHOTO_ZIP_FILES:,} files: unpack it, and give the folder.")
     photos = {name: member for member in archive.infolist() if (name := _photo_name(member))}
     if not photos:
-        raise VlmtError(f"{path} holds no photo: give --images a zip or a folder of .jpg, .png or the like.")
+        raise VlmtError(f"{path} holds no photo: give a zip or a folder of .jpg, .png or the like.")
     size = sum(member.file_size for member in photos.values())
     if size > min(MAX_PHOTO_ZIP_BYTES, max(_SMALL, MAX_PHOTO_ZIP_RATIO * path.stat().st_size)):
         raise VlmtError(

@@ -16,7 +16,7 @@ from vlmt.formats.registry import FileFormat, open_input
 from vlmt.formats.segment import ReadOptions, Segment
 from vlmt.formats.table import NamedRow, Table, as_text, find_column, missing_column, photo_name
 from vlmt.formats.text import InputFile, TextLine, without_ending
-from vlmt_common.errors import VlmtError
+from vlmt_common.errors import FieldError, VlmtError
 from vlmt_common.files import file_digest
 from vlmt_common.messages import PhotoRef, Row
 from vlmt_common.store.photo_refs import photo_ref
@@ -54,7 +54,7 @@ def open_captions(
     found, file = open_input(path, encoding, Path(path).name if confine else None)
     for folder in () if confine else images:
         if not Path(folder).is_dir():
-            raise VlmtError(f"{folder} is not a folder: give --images the folder that holds the photos.")
+            raise FieldError(f"{folder} is not a folder: give the folder that holds the photos to", "images")
     if found.kind != "table" and (need_target or source_column or image_column or target_column):
         raise VlmtError(
             f"{file.name} is read as {'plain text' if found.kind == 'text' else 'a document'}, which has no columns: "
@@ -68,7 +68,7 @@ def open_captions(
     if found.kind == "table":
         table = caption_table(found, file, names[0])
         table.refuse_repeated(names, file.name)
-        required = {"--image-column": image_column, "--target-column": names[2] if need_target else target_column}
+        required = {"image_column": image_column, "target_column": names[2] if need_target else target_column}
         for option, name in required.items():
             if name and table.columns and not table.has(name):
                 raise missing_column(file.name, option, name, table.labels)
@@ -91,7 +91,7 @@ def caption_table(found: FileFormat, file: InputFile, source: str) -> Table:
     tables = found.module.tables(file, [source])
     having = [table for table in tables if table.has(source) or (found.name == "jsonl" and not table.columns)]
     if not having:
-        raise missing_column(file.name, "--source-column", source, tables[0].labels if tables else [])
+        raise missing_column(file.name, "source_column", source, tables[0].labels if tables else [])
     if len(having) > 1:
         file.warn(
             f"{file.name} has captions on {len(having)} sheets, and only '{having[0].sheet}' is read: "

@@ -56,7 +56,7 @@ def open_input(path: str | Path, encoding: str | None, name: str | None = None) 
         raise VlmtError(f"{file.name} is in a format that vlmt does not read: save it as .xlsx, .csv or .txt.")
     if file.path.suffix.lower() in PHOTO_SUFFIXES:
         raise VlmtError(
-            f"{file.name} is a photo, not a file of text: give its caption with --text and the photo with --image."
+            f"{file.name} is a photo, not a file of text: give its caption as the text, and it as the image."
         )
     found = format_of(file.path)
     file.declared_encoding = getattr(found.module, "declared_encoding", None)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from vlmt.formats.limits import HEAD_ROWS, MAX_COLUMNS, MAX_LINE_CHARACTERS
-from vlmt_common.errors import VlmtError
+from vlmt_common.errors import FieldError, VlmtError
 
 Cells = dict[str, JsonValue]
 
@@ -107,12 +107,12 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return found
 
 
-def missing_column(file: str, option: str, name: str, seen: Iterable[str]) -> VlmtError:
+def missing_column(file: str, field: str, name: str, seen: Iterable[str]) -> VlmtError:
     labels = [repr(label[:30]) for label in seen if label]
     if not labels:
         return VlmtError(f"{file} is empty, so it has no column '{name}': check that it was saved with its rows.")
     found = f"{', '.join(labels[:12])}{', ...' * (len(labels) > 12)}"
-    return VlmtError(f"{file} has no column '{name}' (found {found}): add that header, or name another with {option}.")
+    return FieldError(f"{file} has no column '{name}' (found {found}): add that header, or name another with", field)
 
 
 def find_column(name: str, labels: Iterable[str]) -> Sequence[str]:

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from vlmt.formats.limits import MAX_LINE_CHARACTERS
 from vlmt.formats.segment import Edit
-from vlmt_common.errors import VlmtError
+from vlmt_common.errors import FieldError, VlmtError
 
 STANDARD_STREAM = Path("-")
 BLOCK = 1 << 16
@@ -89,19 +89,23 @@ class InputFile:
             with self._open(table) as (stream, ending):
                 while piece := stream.readline(size):
                     if "\0" in piece:
-                        raise VlmtError(
+                        raise FieldError(
                             f"{self.name} is not text, for line {number} holds a zero byte: "
-                            "save it as UTF-8, or if it is UTF-16 give --encoding utf-16-le."
+                            "save it as UTF-8, or if it is UTF-16 give",
+                            "encoding",
+                            "utf-16-le",
                         )
                     yield number, piece, piece.endswith(ending)
                     number += piece.endswith(ending)
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 number += error.object.count(b"\n", 0, error.start)
-            raise VlmtError(
+            raise FieldError(
                 f"The encoding of {self.name} is not {self.codec.upper()} (see line {number}): save it as UTF-8, or "
-                "name its encoding, such as --encoding cp1252 for Windows-1252, which Excel uses in Western Europe "
-                "and America."
+                "name its encoding, such as",
+                "encoding",
+                "cp1252",
+                " for Windows-1252, which Excel uses in Western Europe and America.",
             ) from error
         except LookupError as error:
             raise VlmtError(f"Unknown encoding '{self.codec}': give one such as utf-8 or cp1252.") from error

@@ -90,7 +90,9 @@ class PhotoFinder:
         if self._uploads is not None:
             name = upload_name(cell)
             path, uploaded = self._uploads.get(name), name in self._uploads
-            return PhotoRef(name=name, path=path, uploaded=uploaded, error=UNCLEAR if uploaded and not path else None)
+            return PhotoRef(
+                name=name, path=path, uploaded=uploaded, remote=True, error=UNCLEAR if uploaded and not path else None
+            )
         ref = photo_ref(cell, [Path(file).parent, *map(Path, self._work.images)])
         if not ref.path and is_address(ref.name) and (downloaded := self._downloads.file(ref.name)):
             return PhotoRef(name=ref.name, path=str(downloaded))

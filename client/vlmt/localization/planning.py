@@ -120,7 +120,7 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
                 except StoreWriteError:
                     raise
                 except (VlmtError, OSError) as error:  # it is reported when the files are written
-                    faults.append(VlmtError(str(error)))
+                    faults.append(error if isinstance(error, VlmtError) else VlmtError(str(error)))
         if len(faults) == len(work.targets) * len(work.files):
             raise faults[0]
         cleanup = stack.pop_all()

@@ -20,7 +20,7 @@ from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs
 from vlmt.memory.review import UNFLAGGED, list_unapplied, rank_of
 from vlmt.memory.review_file import REVIEW_FILE, write_review
 from vlmt.memory.scratch import Scratch
-from vlmt_common.errors import StoreWriteError, VlmtError
+from vlmt_common.errors import StoreWriteError, Surface, VlmtError
 from vlmt_common.files import file_digest, locked_folder
 from vlmt_common.memory import Memory
 from vlmt_common.messages import FLAG_REASONS
@@ -51,12 +51,12 @@ class LocalizeReport(Value):
     approved: float  # the share of the source's characters whose translation people wrote or approved
 
 
-def write_files(result: LocalizeResult, output: str | None = None) -> LocalizeReport:
+def write_files(result: LocalizeResult, output: str | None = None, surface: Surface = "python") -> LocalizeReport:
     """``output`` is another folder than the job's own."""
     folder = Path(output or result.work.output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     with locked_folder(folder), Memory(result.settings) as memory:
-        writer = _Writer(memory, replace(result, work=result.work.model_copy(update={"output": str(folder)})))
+        writer = _Writer(memory, replace(result, work=result.work.model_copy(update={"output": str(folder)})), surface)
         writer.write_all(folder)
     counts = writer.counts
     counts["translated"] += counts["translated and corrected"]
@@ -70,7 +70,8 @@ def write_files(result: LocalizeResult, output: str | None = None) -> LocalizeRe
 
 
 class _Writer:
-    def __init__(self, memory: Memory, result: LocalizeResult) -> None:
+    def __init__(self, memory: Memory, result: LocalizeResult, surface: Surface) -> None:
+        self._surface: Surface = surface
         self._memory, self._work, self._job = memory, result.work, result.job
         self._photos = PhotoFinder(result.settings, memory, result.work)
         self._absent = (
@@ -135,7 +136,7 @@ class _Writer:
         except StoreWriteError:
             raise
         except (VlmtError, OSError) as error:
-            self._fail(item, str(error))
+            self._fail(item, error.worded(self._surface) if isinstance(error, VlmtError) else str(error))
 
     def _write(self, texts: FileTexts, scratch: Scratch, draft: Path, seen: Inspected | None) -> None:
         memory, document, output, positions = self._memory, texts.document, texts.output, count()

@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 from vlmt.server.access import AccessMiddleware, check_key, offered_key
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
-from vlmt.server.errors import error_response, reworded
+from vlmt.server.errors import error_response
 from vlmt.server.routes import documents, jobs, languages, photos, translate, translate_file
 from vlmt.server.schemas import Health, Problem
 from vlmt.server.upload_jobs import UploadJobs
@@ -117,6 +117,6 @@ async def _explain(request: Request, error: Exception) -> Response:
         return error_response(507, f"The server cannot use its disk ({error.strerror}): tell whoever runs it.")
     if isinstance(error, VlmtError):
         status = error.status if isinstance(error, HttpError) else 507 if isinstance(error, StoreWriteError) else 400
-        message = str(error).replace(str(request.app.state.engine.settings.home), "VLMT_HOME")
-        return error_response(status, reworded(message))
+        message = error.worded("http").replace(str(request.app.state.engine.settings.home), "VLMT_HOME")
+        return error_response(status, message)
     return error_response(500, "The server has a fault: its log says more.")

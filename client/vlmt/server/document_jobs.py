@@ -14,7 +14,6 @@ from vlmt.localization.photos import upload_name
 from vlmt.localization.planning import localize_job
 from vlmt.server.context import RequestContext
 from vlmt.server.documents import UploadedDocument
-from vlmt.server.errors import reworded
 from vlmt.server.schemas import DocumentPreview, PreviewRequest, StartRequest
 from vlmt.server.uploads import bounded, photo_refs
 from vlmt_common.errors import VlmtError
@@ -58,7 +57,7 @@ def read_contents(
         if not texts:
             raise VlmtError(f"{name} is empty, or has no text left to translate.")
     except VlmtError as error:
-        problem = reworded(str(error))
+        problem = error.worded("http")
 
     uploads, warnings = document.photos(), file.warnings
     photos = photo_refs(dict.fromkeys(upload_name(each) for each in names if each), uploads)
@@ -80,7 +79,7 @@ def read_contents(
         photos_named=len(photos),
         photos_matched=len(photos) - len(missing),
         photos_missing=[each[:_CHARACTERS_SHOWN] for each in missing[:_NAMES_SHOWN]],
-        warnings=[reworded(each) for each in warnings],
+        warnings=warnings,
         problem=problem,
     )
     return Contents(found, photos, sample)
@@ -115,7 +114,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
             **asked.model_dump(include={"beam", "guidance", "guess_gender"}),
         )
     except VlmtError as error:
-        raise VlmtError(str(error).replace(f"{(glossary or document.file).parent}{os.sep}", "")) from error
+        raise VlmtError(error.worded("http").replace(f"{(glossary or document.file).parent}{os.sep}", "")) from error
     job_id = context.client.submit(job).id
     texts = sum(each.preview.texts for each in contents) * len(models) // len(contents)
     document.update(job=job_id, encoding=asked.encoding, languages=list(models), texts=texts, warnings=found.warnings)

@@ -17,9 +17,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from vlmt.api import Job
+from vlmt.localization.writing import write_files
 from vlmt.server import limits
 from vlmt.server.body import Upload
-from vlmt.server.errors import reworded
 from vlmt.server.schemas import DocumentResponse
 from vlmt.server.upload_jobs import OUTPUT, UploadJobs
 from vlmt.server.uploads import unzipped, upload_id
@@ -151,12 +151,12 @@ class Documents:
                 "failed": record.texts - written.done if status.state == "done" else 0,
                 "flagged": written.flagged,
                 "progress": 1.0,
-                "error": (error := status.error or written.error) and reworded(error),
+                "error": status.error or written.error,
             }
             messages = [*record.warnings, *written.warnings]
         else:
             changes, messages = self._running(id, record, status), [*record.warnings, *status.messages]
-        changes |= {"submitted_at": status.submitted_at, "messages": list(dict.fromkeys(map(reworded, messages)))}
+        changes |= {"submitted_at": status.submitted_at, "messages": list(dict.fromkeys(messages))}
         return described.model_copy(update=changes)
 
     def result(self, id: str, language: str | None) -> Path:
@@ -181,7 +181,7 @@ class Documents:
             if record.written and record.written.reached == _reached(status) and not record.is_outdated:
                 return record.written
             try:
-                report = job.write_files()
+                report = write_files(job.result(), surface="http")
                 written = Written(
                     reached=_reached(status),
                     done=report.translated + report.reused + report.corrected,

@@ -68,7 +68,9 @@ def photo_refs(names: Collection[str], photos: Sequence[Upload]) -> dict[str, Ph
     def ref(name: str, path: str) -> PhotoRef:
         if path in found:
             return PhotoRef(name=name, path=str(found[path].path), uploaded=True)
-        return PhotoRef(name=name, error=UNCLEAR if path in endings or ids.intersection(_endings(path)) else None)
+        return PhotoRef(
+            name=name, remote=True, error=UNCLEAR if path in endings or ids.intersection(_endings(path)) else None
+        )
 
     return {name: ref(name, path) for name, path in paths.items()}
 

@@ -16,8 +16,6 @@ from vlmt_common.store.space import Digest
 from vlmt_common.store.stores import Stores
 from vlmt_common.value import Value
 
-_MISSING_ADVICE = "pass --images, or ingest it. If you did, check the name and the folder."
-
 
 class Lookup(Value):
     """What a chunk of captions needs."""
@@ -80,10 +78,13 @@ def look_up(stores: Stores, refs: Sequence[PhotoRef | None], needed: Container[P
         if alias := stores.find_anywhere(ref.name):
             return by_id(ref, alias)
         if not stores.features.detector:
-            return _unusable(ref, f"No such id in store {stores.features.signature}: import its features.")
+            store = "the store" if ref.remote else f"store {stores.features.signature}"
+            return _unusable(ref, f"No such id in {store}: import its features.")
+        remedy = "upload it with the `photos`" if ref.remote else "pass --images, or ingest it"
+        advice = f"{remedy}. If you did, check the name and the folder."
         if stores.find(ref.name, implicit=True):  # it may well have been another catalogue's 1.jpg
-            return _unusable(ref, f"No such file, and its id is only from an earlier caption: {_MISSING_ADVICE}")
-        return _unusable(ref, f"No such file, and no such id in the store: {_MISSING_ADVICE}")
+            return _unusable(ref, f"No such file, and its id is only from an earlier caption: {advice}")
+        return _unusable(ref, f"No such file, and no such id in the store: {advice}")
 
     located = {ref: locate(ref) for ref in dict.fromkeys(refs) if ref}
     return Lookup(photos=[located[ref] if ref else None for ref in refs], wanted=wanted, ids=ids)

@@ -56,7 +56,7 @@ def test_the_shared_tables_read_alike(shared, name, encoding):
 
 
 def test_windows_1252_is_refused_with_its_remedy(shared):
-    with pytest.raises(VlmtError, match=r"not UTF-8 \(see line 3\).*--encoding cp1252"):
+    with pytest.raises(VlmtError, match=r"not UTF-8 \(see line 3\).*encoding='cp1252'"):
         open_captions(shared / "inputs/windows-1252.csv")
 
 
@@ -165,12 +165,12 @@ def test_other_headers_can_be_named(read):
 @pytest.mark.parametrize(
     ("name", "content", "options", "cause"),
     [
-        ("a.csv", b"sku;caption\n1;A dog\n", {}, "found 'sku', 'caption'.*--source-column"),
-        ("a.jsonl", b'{"caption": "A dog"}', {}, "found 'caption'.*--source-column"),
+        ("a.csv", b"sku;caption\n1;A dog\n", {}, "found 'sku', 'caption'.*'source_column'"),
+        ("a.jsonl", b'{"caption": "A dog"}', {}, "found 'caption'.*'source_column'"),
         ("a.jsonl", b'[{"source": "A dog"}]', {}, "not JSON Lines"),
         ("a.csv", b"", {}, "no column 'source'"),
         ("a.csv", b"source,source\n", {}, "more than one"),
-        ("a.csv", b"source\n", {"image_column": "photo"}, "--image-column"),
+        ("a.csv", b"source\n", {"image_column": "photo"}, "image_column"),
         ("a.csv", b"source\n", {"need_target": True}, "no column 'target'"),
         ("a.csv", b"source\n", {"images": ["no such folder"]}, "not a folder"),
         ("a.csv", b"source" + b",a" * 20_000, {}, "16,384 columns"),

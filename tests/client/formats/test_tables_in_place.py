@@ -78,9 +78,9 @@ def test_jsonl_keeps_its_spelling(files):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("sku,Name\n", {}, "found 'sku', 'Name'.*--column"),
+        ("sku,Name\n", {}, "found 'sku', 'Name'.*'columns'"),
         ("sku,Name\n", {"columns": ["name", "text"]}, "no column 'text'"),
-        ("source\n", {"image_column": "photo"}, "--image-column"),
+        ("source\n", {"image_column": "photo"}, "image_column"),
         ("\n", {}, "is empty"),
     ],
 )

@@ -17,6 +17,7 @@ from vlmt_translator.backbones import load_backbone
 from vlmt_translator.inference.pivot import through_english
 from vlmt_translator.inference.translator import Candidate, Translator
 from vlmt_translator.models.catalog import resolve
+from vlmt_translator.tagger import read, words_of
 
 OPUS = "Helsinki-NLP/opus-mt-"
 
@@ -24,6 +25,12 @@ OPUS = "Helsinki-NLP/opus-mt-"
 @pytest.fixture(scope="module")
 def marian(tmp_path_factory):
     return libraries.marian(tmp_path_factory.mktemp("marian")).folder
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    """Loaded before the stand-in takes the hub's place."""
+    read([words_of("A dog runs past the hub.")])
 
 
 @pytest.fixture
@@ -102,6 +109,7 @@ def test_a_pair_goes_through_english_only_when_it_has_no_model(hub, settings, vl
 
 @pytest.mark.parametrize("source", ["en", "de"])
 @pytest.mark.parametrize("name", ["flying bat", "table tennis bat"])
+@pytest.mark.usefixtures("tagger")
 def test_the_photo_picks_the_sense_that_the_model_out_of_english_reads(hub, settings, monkeypatch, source, name):
     hub.publish("de-en"), hub.publish("en-es")
     read = []

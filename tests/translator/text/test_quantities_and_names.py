@@ -16,6 +16,7 @@ from vlmt_translator.text.names import find_names
         ("Open 8AM-12PM or at 12:30 am.", "Open 8:00-12:00 or at 0:30."),
         ("Come at a quarter to one.", "Come at 12:45."),
         ("Come at twenty past five pm.", "Come at 17:20."),
+        *((text, text) for text in ("Delivery time is five to seven days.", "It cost several hundred thousand.")),
         ("It takes from ten to twelve days.", "It takes from ten to twelve days."),
         ("Two dogs and a hundred and six cats.", "Two dogs and 106 cats."),
         ("The thirty-second day of nineteen eighty-four.", "The 32nd day of 1984."),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_translator.text.words import WORD, LanguagePair, zipf
 
 
@@ -72,14 +73,16 @@ def spelled_out(source: str) -> str:
     """With "not", "anti-" or "-free" for each negating prefix."""
     for match in reversed(list(_prefixed(source))):
         stem = (match["un"] or match["non"]).lower()
+        if match["non"] and match["non"].istitle() and not source.istitle():  # "non-Russian"
+            continue
         if match["un"] or _is_adjective(stem):
             words = f"not {stem}"
+        elif max(zipf(stem + end, "en") for end in ("ing", stem[-1] + "ing")) >= 3:
+            words = f"anti-{stem}"
+        elif any(sense.kind in ("food", "material") for sense, _ in load_lexicon().look_up(stem)):
+            words = f"{stem}-free"
         else:
-            words = (
-                f"anti-{stem}"
-                if max(zipf(stem + end, "en") for end in ("ing", stem[-1] + "ing")) >= 3
-                else f"{stem}-free"
-            )
+            continue
         end = match.end("un" if match["un"] else "non")
         source = source[: match.start()] + (words.capitalize() if match[0][0].isupper() else words) + source[end:]
     return re.sub(r"\b([Aa])n(?= not )", r"\1", source)

@@ -69,6 +69,7 @@ _NUMBER_WORDS = re.compile(
     rf"\b(?:a (?=hundred|thousand))?{_ANY}(?:(?:[ -]|(?<=dred|sand) and | point ){_ANY}\b){{0,12}}{_TENS}\b",
     re.IGNORECASE,
 )
+_VAGUE = re.compile(r"\b(?:several|some|few|many) $", re.IGNORECASE)
 _UNIT = re.compile(
     rf"(?P<amount>[0-9½¼¾]|\b{_ANY})(?:{SLOT.pattern})?(?P<gap>[ \xa0-]?)(?P<unit>"
     + "|".join(f"(?P<word{n}>{words})|(?P<short{n}>{short})" for n, (words, short) in enumerate(_UNITS.values()))
@@ -215,6 +216,8 @@ def _number_words(text: str) -> Iterator[Quantity]:
     for match in _NUMBER_WORDS.finditer(text):
         words = re.sub("^a ", "one ", match[0].lower())
         if re.fullmatch(f"{_SMALL}|hundred|thousand|million|billion|(?:{_SMALL}) [mb]illion", words):
+            continue
+        if _VAGUE.search(text, max(match.start() - 8, 0), match.start()) or text.startswith("-something", match.end()):
             continue
         digits = alpha2digit(words, "en", 0)
         if re.fullmatch(r"(?:1\d|20) \d\d", digits):  # a year

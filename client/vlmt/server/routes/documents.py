@@ -19,7 +19,6 @@ from vlmt.server import limits
 from vlmt.server.body import Body, received
 from vlmt.server.context import Context
 from vlmt.server.document_jobs import read_contents, start_job
-from vlmt.server.errors import reworded
 from vlmt.server.routes.photos import jpeg_preview
 from vlmt.server.schemas import (
     CorrectionRequest,
@@ -193,4 +192,4 @@ def row_photo(context: Context, id: str, row: str) -> Response:
 
 
 def _reviewed(row: ReviewRow) -> ReviewedRow:
-    return ReviewedRow(**row._asdict(), reason=reworded(row.reason), has_photo=bool(row.photo_path))
+    return ReviewedRow(**row._asdict(), reason=row.reason, has_photo=bool(row.photo_path))

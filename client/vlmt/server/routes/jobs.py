@@ -17,7 +17,6 @@ from vlmt.formats import FileLayout, read_glossary, write_translations
 from vlmt.output_options import OutputOptions
 from vlmt.server.body import Body
 from vlmt.server.context import Context, RequestContext
-from vlmt.server.errors import reworded
 from vlmt.server.schemas import JobRequest, JobResponse, request_body
 from vlmt.server.uploads import uploaded_captions, with_extension
 from vlmt_common.errors import HttpError, VlmtError
@@ -57,9 +56,9 @@ def follow(context: Context, id: str) -> JobResponse:
     warnings = OutputOptions.of(status).warnings
     return JobResponse(
         **status.model_dump(include=set(JobResponse.model_fields) - {"messages"}),
-        messages=[*status.messages, *map(reworded, warnings)],
+        messages=[*status.messages, *warnings],
         activity=None if status.finished else context.uploads.activity(id),
-        failures=[reworded(f"{each.image}: {each.error}") for each in failures],
+        failures=[f"{each.image}: {each.error}" for each in failures],
     )
 
 
@@ -102,7 +101,7 @@ def _submit(context: RequestContext, body: Body, folder: Path) -> str:
         languages = model.target_language, model.source_language
         glossary = read_glossary(with_extension(terms, "glossary"), asked.encoding, *languages) if terms else {}
     except VlmtError as error:
-        raise VlmtError(str(error).replace(f"{folder}{os.sep}", "")) from error
+        raise VlmtError(error.worded("http").replace(f"{folder}{os.sep}", "")) from error
     captions = uploaded_captions(file, body.files("photos"), asked)
     work = context.engine.work(model, asked.search(alternatives=asked.alternatives, glossary=glossary))
     note = OutputOptions(layout=captions.layout, warnings=tuple(captions.warnings)).model_dump(mode="json")

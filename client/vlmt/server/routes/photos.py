@@ -20,7 +20,6 @@ from vlmt.regions import describe_regions, find_image
 from vlmt.server import limits
 from vlmt.server.body import Upload, received
 from vlmt.server.context import Context, RequestContext
-from vlmt.server.errors import reworded
 from vlmt.server.routes.translate import photo_refs
 from vlmt.server.schemas import (
     AttentionResponse,
@@ -34,7 +33,7 @@ from vlmt.server.schemas import (
 )
 from vlmt.server.uploads import upload_id
 from vlmt_common.errors import HttpError, VlmtError
-from vlmt_common.messages import FLAG_REASONS, Flag, IngestReport, IngestWork, ModelRef, PhotoFile, Row
+from vlmt_common.messages import FLAG_REASONS, Flag, IngestReport, IngestWork, PhotoFile, Row, TranslateWork
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.store.photo_files import read_photo
 from vlmt_common.store.record import Record
@@ -55,8 +54,7 @@ async def ingest(context: Context) -> Ingested:
         files = [PhotoFile(id=upload_id(each.name), path=str(each.path), uploaded=True) for each in body.uploads]
         report = await context.in_thread(lambda: _ingest(context, asked, files))
     kept = Counter(file.id for file in files) - Counter(failure.image for failure in report.failed)
-    failed = [each.model_copy(update={"error": reworded(each.error)}) for each in report.failed]
-    return Ingested(stored=report.stored, skipped=report.skipped, failed=failed, ids=list(kept))
+    return Ingested(stored=report.stored, skipped=report.skipped, failed=report.failed, ids=list(kept))
 
 
 def _ingest(context: RequestContext, asked: IngestRequest, files: Sequence[PhotoFile]) -> IngestReport:
@@ -110,18 +108,18 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
         choices=list(seen.choices or ()),
         flags=flags,
         reasons=[FLAG_REASONS[flag] for flag in flags],
-        warning=reworded(photo) if isinstance(photo, str) else None,
+        warning=photo if isinstance(photo, str) else None,
         regions=[PhotoRegion.of(region) for region in regions],
         preview=previews[0] if previews else None,
-        attention=_attention(context, model, row.source, found, seen.text) if can_attend(row.source) else None,
+        attention=_attention(context, work, row.source, found, seen.text) if can_attend(row.source) else None,
     )
 
 
 def _attention(
-    context: RequestContext, model: ModelRef, text: str, record: Record | None, translation: str
+    context: RequestContext, work: TranslateWork, text: str, record: Record | None, translation: str
 ) -> AttentionResponse:
     def run(texts: Sequence[str]) -> list[Explanation]:
-        return [attend(context.engine.settings, model, each, record, translation) for each in texts]
+        return [attend(context.engine.settings, work, each, record, translation) for each in texts]
 
     [found] = context.executor.compute(BatchRequest(run, [text], [PHOTO_COST]))
     return AttentionResponse(

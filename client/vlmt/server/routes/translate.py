@@ -13,7 +13,6 @@ from vlmt.server import limits
 from vlmt.server.body import Upload, received
 from vlmt.server.context import Context, RequestContext
 from vlmt.server.detection import source_languages
-from vlmt.server.errors import reworded
 from vlmt.server.schemas import DetectedLanguage, Translated, TranslateRequest, request_body
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.languages import language_code
@@ -53,7 +52,7 @@ def _answer(
         "translatedText": [each.text for each in done],
         "score": [each.score for each in done],
         "flags": [list(each.flags) for each in done],
-        "warning": [each.error and reworded(each.error) for each in done],
+        "warning": [each.error for each in done],
     }
     if asked.alternatives > 0:
         columns["alternatives"] = [[x for x in dict.fromkeys(each.alternatives) if x != each.text] for each in done]
@@ -119,4 +118,4 @@ def photo_refs(image: str | Sequence[str | None] | None, upload: Upload | None, 
     ids = [image] * count if image is None or isinstance(image, str) else image
     if len(ids) != count:
         raise VlmtError(f"Invalid request: q has {count} texts and image has {len(ids)} ids, so give one for each.")
-    return [PhotoRef(name=each) if each else None for each in ids]
+    return [PhotoRef(name=each, remote=True) if each else None for each in ids]

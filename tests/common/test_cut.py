@@ -1,0 +1,56 @@
+"""A text's sentences, and how far its photo can matter."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.lexicon.matches import matches, photo_use
+from vlmt_common.text.cut import Cut
+
+PARTS = [
+    "Soft wool",
+    ". ",
+    "\n",
+    "• ",
+    "<p>",
+    "</p>",
+    "<b>",
+    "</b>",
+    "<br>",
+    "1.5",
+    "Dr. ",
+    "{n}",
+    "**",
+    "😀",
+    " ",
+    "!",
+]
+
+
+@given(st.lists(st.sampled_from(PARTS)).map("".join))
+def test_a_text_is_its_sentences_and_what_stands_between_them(text):
+    cut = Cut(text)
+    assert cut.joined(cut.sentences) == text
+    assert "".join(gap + each for gap, each in zip(cut.gaps, [*cut.as_written(), ""], strict=True)) == text
+
+
+def test_a_sentence_is_the_same_wherever_it_stands_and_whatever_it_links_to():
+    texts = ['See <a href="a">this</a>.', '<ul><li>New.</li><li>• See <a href="b">this</a>. </li></ul>']
+    assert len({Cut(text).sentences[-1] for text in texts}) == 1
+
+
+@pytest.mark.parametrize(
+    ("sentence", "kind", "use"),
+    [
+        ("Made in Portugal.", None, None),
+        ("Free Shipping Worldwide", "prose", None),
+        ("A bat on the grass.", "prose", "senses"),
+        ("The teacher is smiling.", "prose", "regions"),
+        ("A <mask> runs.", None, "regions"),
+        ("blue thing", "title", "regions"),
+        ("Layla Tee", None, "regions"),
+    ],
+)
+def test_the_photo_can_matter_only_for_some_sentences(sentence, kind, use):
+    assert photo_use(sentence, kind, matches(sentence, load_lexicon())) == use
