@@ -70,9 +70,8 @@ def show(
         facts = {"id": alias.id, "width": record.width, "height": record.height}
         click.echo(json.dumps(facts | {"regions": [region.as_json() for region in regions]}, ensure_ascii=False))
         return
-    click.echo(
-        f"{alias.id}: {record.width} x {record.height}, {len(regions)} region{'s' * (len(regions) != 1)}, in store {found.name}"
-    )
+    count = f"{len(regions)} region{'s' * (len(regions) != 1)}"
+    click.echo(f"{alias.id}: {record.width} x {record.height}, {count}, in store {found.name}")
     for region in regions:
         confidence = "" if region.confidence is None else f"{region.confidence:.3f}"
         box = " ".join(f"{side:.3f}" for side in region.box or ())
