@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Quality:
     model: str | None
     outputs: Path | None  # a JSONL file that every translation is added to
     validation: bool  # the terms' and Multi30k's validation rows, for choosing settings
+    llm: Mapping[str, str] | None = None  # the options of a language model, which then translates
 
     def rows(self, part: str) -> Iterator[str]:
         shared, language = self.shared, self.language
@@ -47,6 +48,8 @@ class Quality:
             found = cases.captions(shared / "multi30k", language, "val" if self.validation else "test_2016_flickr")
             bleu = self._scorer("bleu_multi30k")
             yield self._row(f"Multi30k BLEU, {len(found):,} rows", found, bleu)
+            if self.llm:
+                return
             bare = self.client.translate_many([case.source for case in found], to=language, model=BACKBONE)
             yield f"| {language} | The same for the backbone | | | {bleu(found, [each.text for each in bare])} |"
 
@@ -55,8 +58,10 @@ class Quality:
         wanted = [[(case.source, photo) for photo in (case.photo, case.wrong_photo, None)] for case in found]
         distinct = list(dict.fromkeys(pair for pairs in wanted for pair in pairs))
         options = {"model": self.model} if self.model else {"to": self.language}
-        results = self.client.translate_many([Caption(*pair) for pair in distinct], explain=True, **options)
-        if failed := next((each.error for each in results if each.error), None):
+        results = self.client.translate_many(
+            [Caption(*pair) for pair in distinct], explain=True, **options, **self.llm or {}
+        )
+        if not self.llm and (failed := next((each.error for each in results if each.error), None)):
             raise RuntimeError(failed)
         done = dict(zip(distinct, results, strict=True))
         columns = [[done[pairs[column]].text for pairs in wanted] for column in range(3)]
@@ -67,6 +72,9 @@ class Quality:
                     line |= {"texts": texts, "right": case.is_right and case.is_right(texts[0])}
                     line |= done[case.source, case.photo].model_dump(mode="json", include={"flags", "choices"})
                     print(json.dumps(line, ensure_ascii=False), file=file)
+        if self.llm:
+            stood_in = sum("llm_failed" in each.flags for each in results) / len(results)
+            name += f", by {self.llm['llm_model']} (the built-in model stood in for {stood_in:.0%})"
         has_photos = any(case.photo for case in found)
         cells = [measure(found, texts) if has_photos or texts is columns[2] else "" for texts in columns]
         return f"| {self.language} | {name} | {' | '.join(cells)} |"

@@ -1,12 +1,14 @@
 """``./run bench quality``"""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from benchmarks.quality import HEADER, PARTS, Quality, photo
 from vlmt import Client
+from vlmt.cli import options
 
 
 @click.command(context_settings={"show_default": True})
@@ -17,6 +19,7 @@ from vlmt import Client
 @click.option("--model", help="In place of the default; {} stands for the language, as in starter-en-{}.")
 @click.option("--outputs", type=Path, help="Add every translation to this JSONL file, to read them.")
 @click.option("--validation", is_flag=True, help="Score the terms' and Multi30k's validation rows, not their tests.")
+@options.llm_server
 def main(
     parts: tuple[str, ...],
     shared: Path,
@@ -25,11 +28,12 @@ def main(
     model: str | None,
     outputs: Path | None,
     validation: bool,
+    **llm: str,
 ) -> None:
     """Print the quality tables, or only PARTS of them."""
     with tempfile.TemporaryDirectory() as scratch:
         client = Client(home or scratch)
-        if wanted := [part for part in parts or photo.PARTS if part in photo.PARTS]:
+        if wanted := [part for part in parts or photo.PARTS * (not llm["llm"]) if part in photo.PARTS]:
             click.echo(photo.HEADER)
             for name, result in (
                 row for part in wanted for row in photo.rows(part, client, shared.resolve(), Path(scratch))
@@ -41,7 +45,8 @@ def main(
                 quality = Quality(
                     client, shared.resolve(), language, model and model.format(language), outputs, validation
                 )
-                for row in (row for part in wanted for row in quality.rows(part)):
+                engines = [quality, replace(quality, llm=llm)] if llm["llm"] else [quality]
+                for row in (row for part in wanted for each in engines for row in each.rows(part)):
                     click.echo(row)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from typing_extensions import TypedDict, Unpack
 
@@ -62,7 +62,16 @@ class IngestOptions(FeatureOptions, total=False):
     replace: bool
 
 
-class TranslateOptions(TypedDict, total=False):
+class LlmOptions(TypedDict, total=False):
+    llm: str
+    llm_model: str
+    llm_for: Literal["all", "flagged"]
+    llm_photos: bool
+    llm_requests: int
+    llm_timeout: float
+
+
+class TranslateOptions(LlmOptions, total=False):
     to: str
     source: str
     model: AnyPath
@@ -78,7 +87,7 @@ class TranslateOptions(TypedDict, total=False):
     explain: bool
 
 
-class LocalizeOptions(TypedDict, total=False):
+class LocalizeOptions(LlmOptions, total=False):
     columns: str | Sequence[str]
     image_column: str | None
     images: AnyPath | Sequence[AnyPath]  # folders or zips

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from vlmt import services
 from vlmt.formats import MAX_ROW_CHARACTERS, photo_ref, read_glossary
 from vlmt.lexicon_options import with_lexicon
+from vlmt.llm_options import model_beside, take_llm
 from vlmt_common import owl, siglip
 from vlmt_common.errors import VlmtError, summarise
 from vlmt_common.messages import IngestWork, ModelRef, Row, SearchOptions, TrainWork, TranslateWork
@@ -78,13 +79,17 @@ def translate_work(
     encoding: str | None = None,
     **search: Any,
 ) -> TranslateWork:
-    """``search`` holds the fields of ``SearchOptions``, whose glossary may be a ``Path``. ``encoding`` is for files."""
+    """``search`` holds the fields of ``SearchOptions``, whose glossary may be a ``Path``, and the ``llm`` options.
+
+    ``encoding`` is for files.
+    """
+    llm = take_llm(search)
     glossary = search.pop("glossary") if isinstance(search.get("glossary"), Path) else None
     options = _checked(SearchOptions, **{key: value for key, value in search.items() if value is not None})
     if isinstance(model, ModelRef):
         ref = model
     else:
-        ref = services.resolve_model(settings, None if model is None else os.fspath(model), source, to)
+        ref = model_beside(settings, llm, None if model is None else os.fspath(model), source, to)
     if ref.features and (store or detector):
         given = named_store(settings, store).name if store else f"{detector}".lower()
         spaces = same_space(ref.features)
@@ -99,7 +104,7 @@ def translate_work(
         options = options.model_copy(update={"glossary": terms})
     options = with_lexicon(settings, ref, options, lexicon, encoding)
     show_terms_once(settings, ref)
-    return _checked(TranslateWork, model=ref, options=options, precision=settings.precision)
+    return _checked(TranslateWork, model=ref, options=options, precision=settings.precision, llm=llm)
 
 
 def base_model(

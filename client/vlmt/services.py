@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
+    from vlmt_common.image import read_preview
     from vlmt_extractor.detectors import describe as describe_detector
-    from vlmt_extractor.image import read_preview
     from vlmt_extractor.importers.exporting import export_features
     from vlmt_extractor.importers.files import FeatureFiles
     from vlmt_extractor.importers.importing import import_features
     from vlmt_extractor.service import extract
     from vlmt_translator.inference.sense_choice import rewriters_for
+    from vlmt_translator.llm.server import server_for as llm_server
     from vlmt_translator.metrics.scoring import score
     from vlmt_translator.metrics.significance import p_values
     from vlmt_translator.models.catalog import find_folder as find_model
-    from vlmt_translator.models.catalog import list_models, model_folders, takes_hints, uses_lexicon
+    from vlmt_translator.models.catalog import list_models, model_folders, takes_hints, uses_lexicon, without_backbone
     from vlmt_translator.models.catalog import resolve as resolve_model
     from vlmt_translator.models.catalog import starting_point as resolve_backbone
     from vlmt_translator.models.folder import read_description as describe_model
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 _PLACES = {
     "describe_detector": "vlmt_extractor.detectors.describe",
-    "read_preview": "vlmt_extractor.image.read_preview",
+    "read_preview": "vlmt_common.image.read_preview",
     "export_features": "vlmt_extractor.importers.exporting.export_features",
     "FeatureFiles": "vlmt_extractor.importers.files.FeatureFiles",
     "import_features": "vlmt_extractor.importers.importing.import_features",
@@ -35,6 +36,8 @@ _PLACES = {
     "rules_version": "vlmt_translator.rules.rules_version",
     "takes_hints": "vlmt_translator.models.catalog.takes_hints",
     "uses_lexicon": "vlmt_translator.models.catalog.uses_lexicon",
+    "without_backbone": "vlmt_translator.models.catalog.without_backbone",
+    "llm_server": "vlmt_translator.llm.server.server_for",
     "score": "vlmt_translator.metrics.scoring.score",
     "p_values": "vlmt_translator.metrics.significance.p_values",
     "find_model": "vlmt_translator.models.catalog.find_folder",

@@ -40,7 +40,7 @@ CREATE INDEX versions_by_digest ON versions (digest);
 CREATE TABLE texts (version, position, id, key, row, place, source, origin, shown, PRIMARY KEY (version, position));
 CREATE TABLE uses (
     version, position, id, segment, key, place, product, source, translation, origin, flags, error, rank,
-    context, senses, escaped, digest, photo, photo_path, correction, corrected);
+    context, senses, escaped, digest, photo, photo_path, correction, engine, corrected);
 CREATE INDEX uses_by_position ON uses (version, position);
 CREATE INDEX uses_by_id ON uses (id);
 CREATE TABLE superseded (path, key, shown, id, UNIQUE (path, key, shown, id));
@@ -65,13 +65,13 @@ INSERT INTO versions SELECT number, path, digest, NULL, CASE WHEN replaces IS NU
 INSERT INTO versions SELECT NULL, path, replaces, '', '' FROM outputs_1 WHERE replaces IS NOT NULL;
 INSERT INTO texts SELECT output, position, id, key, '', place, source, origin, shown FROM texts_1;
 INSERT INTO uses SELECT output, position, id, id, key, place, '', source, translation, origin, flags, error, rank,
-    '', '', 0, '', photo, photo_path, NULL, NULL FROM texts_1 WHERE origin != 'file';
+    '', '', 0, '', photo, photo_path, NULL, '', NULL FROM texts_1 WHERE origin != 'file';
 INSERT INTO superseded SELECT path, key, shown, id FROM superseded_1 JOIN outputs_1 ON output = number;
 """
 
 
 class MemoryEntry(NamedTuple):
-    """What a model made of a sentence. One with an ``error`` is tried again by the next run."""
+    """What a model made of a sentence."""
 
     key: str  # a hash of ``sentence``, with the photo and the text round it where those can matter
     source_language: str
@@ -87,6 +87,11 @@ class MemoryEntry(NamedTuple):
     senses: str = ""  # JSON: each word's sense, with "!" after one that the photo chose, or that is a gender
     asked: str = ""  # the job and the text that it was made for
     uploaded: bool = False  # only a server's uploads have had it, and it goes with the last of them
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the next run tries again."""
+        return bool(self.error) or "llm_failed" in self.flags
 
 
 class Memory(SqliteFile):
@@ -115,13 +120,14 @@ class Memory(SqliteFile):
     def remember(self, entries: Iterable[MemoryEntry]) -> None:
         """A sentence reads the same for all the photos that choose alike: as it did for the first."""
         alike = "sentence != '' AND sentence = ? AND replace(senses, '!', '') = ? AND error IS NULL"
+        alike += " AND NOT instr(flags, 'llm_failed')"
         with self.transaction():
             for each in entries:
                 row = self.one(f"SELECT * FROM translations WHERE {alike}", each.sentence, each.senses.replace("!", ""))
-                if row and not each.error and (first := entry_of(row)).text != each.text:
+                if row and not each.is_provisional and (first := entry_of(row)).text != each.text:
                     own = [flag for flag in each.flags if flag in _FLAGS_OF_SENSES]
                     flags = (*(flag for flag in first.flags if flag not in _FLAGS_OF_SENSES), *own)
-                    each = each._replace(text=first.text, score=first.score, flags=flags)
+                    each = each._replace(text=first.text, score=first.score, flags=flags, model=first.model)
                 self.insert("translations", [(*each[:8], " ".join(each.flags), *each[9:], time.time())])
 
     @property

@@ -40,6 +40,7 @@ Flag = Literal[
     "gender_guessed",
     "low_confidence",
     "wrong_language",
+    "llm_failed",
 ]
 # Why a row with this flag is worth a look, for whoever reviews it.
 FLAG_REASONS: dict[Flag, str] = {
@@ -56,6 +57,7 @@ FLAG_REASONS: dict[Flag, str] = {
     "gender_guessed": "A person's gender is a guess from the photo.",
     "low_confidence": "The model was unsure of this translation.",
     "wrong_language": "The text is not in the source language, so it was left as it is.",
+    "llm_failed": "The language model gave no usable answer, so this is the built-in model's translation.",
 }
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
@@ -123,13 +125,15 @@ class Row(Value):
     markup: Annotated[MarkupKind, Field(exclude_if=lambda markup: markup == "auto")] = "auto"
     kind: Annotated[Kind | None, Field(exclude_if=lambda kind: kind is None)] = None
     context: Annotated[str, Field(exclude_if=lambda text: not text)] = ""  # the text round it, which may tell a gender
+    product: Annotated[str, Field(exclude_if=lambda text: not text)] = ""  # for a language model, as are these:
+    examples: Annotated[tuple[tuple[str, str], ...], Field(exclude_if=lambda pairs: not pairs)] = ()  # people's own
 
 
 class ModelRef(Value):
     """A trained model, or a bare backbone, with a language pair."""
 
     name: str
-    backbone: str  # a hub name or a folder
+    backbone: str  # a hub name or a folder; empty for a pair that only a language model translates
     revision: str | None = None
     runtime: Runtime = "transformers"
     source_language: str = "en"
@@ -164,10 +168,39 @@ class SearchOptions(Value):
     explain: bool = False  # give each translation its choices
 
 
+class LlmRef(Value):
+    """A language model on an OpenAI-compatible server. Its key is never in here."""
+
+    url: str
+    model: Annotated[str, Field(min_length=1, max_length=300)]
+    scope: Literal["all", "flagged"] = "all"
+    photos: bool = False
+    requests: Annotated[int, Field(ge=1, le=64)] = 4  # at once
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 120  # seconds, for one
+    key_proof: str | None = None  # from ``llm_key.proof``
+
+
+class Usage(Value):
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: "Usage | None") -> "Usage":
+        return Usage(**{name: count + getattr(other, name, 0) for name, count in self})
+
+    def __str__(self) -> str:
+        return (
+            f"{self.requests:,} requests, with {self.prompt_tokens:,} tokens sent and {self.completion_tokens:,} back"
+        )
+
+
 class TranslateWork(Value):
     model: ModelRef
     options: SearchOptions = SearchOptions()
     precision: Precision = "auto"
+    llm: Annotated[LlmRef | None, Field(exclude_if=lambda llm: llm is None)] = (
+        None  # which ``model`` then stands in for
+    )
 
 
 class Translation(Value):
@@ -177,6 +210,9 @@ class Translation(Value):
     flags: tuple[Flag, ...] = ()
     error: str | None = None
     choices: Annotated[tuple[Choice, ...] | None, Field(exclude_if=lambda choices: choices is None)] = None
+    # With a language model: the name of whichever wrote it, and what it cost.
+    engine: Annotated[str | None, Field(exclude_if=lambda engine: engine is None)] = None
+    usage: Annotated[Usage | None, Field(exclude_if=lambda usage: usage is None)] = None
 
 
 class TrainWork(Value):

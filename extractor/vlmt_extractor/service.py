@@ -9,12 +9,12 @@ from functools import lru_cache
 from vlmt_common.compute.allocator import reuse_memory
 from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.errors import VlmtError
+from vlmt_common.image import Picture
 from vlmt_common.messages import chunked
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Extracted
 from vlmt_common.store.space import FeatureSpace
 from vlmt_extractor.detectors import Detector, load_detector
-from vlmt_extractor.image import Picture
 
 
 def extract(settings: Settings, space: FeatureSpace, images: Sequence[bytes]) -> list[Extracted]:

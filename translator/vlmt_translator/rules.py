@@ -7,7 +7,7 @@ import vlmt_common
 from vlmt_common.files import file_digest
 from vlmt_common.value import fingerprint
 
-_OWN = ("text/*.py", "lexicon/*.py", "tagger/*.py", "tagger/*.safetensors", "inference/rows.py")
+_OWN = ("text/*.py", "lexicon/*.py", "tagger/*.py", "tagger/*.safetensors", "inference/rows.py", "llm/*.py")
 _COMMON = ("text/*.py", "lexicon/*.py")  # the lexicon's entries count only for the sentences that have them
 
 

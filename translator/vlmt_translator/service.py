@@ -37,6 +37,12 @@ _in_use: WeakValueDictionary[object, Translator] = WeakValueDictionary()
 def translate(
     settings: Settings, work: TranslateWork, rows: Sequence[Row], photos: Sequence[Extracted | None]
 ) -> list[Translation]:
+    if work.llm:
+        from vlmt_translator.llm import rows as llm
+
+        return llm.translate_rows(
+            settings, work, rows, photos, partial(translate, settings, work.model_copy(update={"llm": None}))
+        )
     legs = [partial(translate_rows, loaded_translator(settings, leg, work.precision)) for leg in work.model.legs]
     if work.model.pivot:
         return through_english(legs[0], legs[1], rows, photos, work.options)

@@ -1,5 +1,6 @@
 """``vlmt localize``"""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,19 @@ from vlmt.cli import options
 @options.glossary
 @options.lexicon
 @options.no_gender
+@options.llm
+@click.option("--dry-run", is_flag=True, help="Only say how many sentences and characters a model would be sent.")
 @options.hardware
 @options.detach
 @options.as_json
 def localize(
-    paths: tuple[Path, ...], device: str | None, precision: str | None, detach: bool, as_json: bool, **choices: Any
+    paths: tuple[Path, ...],
+    device: str | None,
+    precision: str | None,
+    detach: bool,
+    dry_run: bool,
+    as_json: bool,
+    **choices: Any,
 ) -> None:
     """Write the same files with their text translated, doing only what changed since the last run.
 
@@ -45,12 +54,18 @@ def localize(
     """
     from vlmt.cli.progress import ProgressBar
     from vlmt.cli.run import client_for, follow, run
-    from vlmt.localization.planning import fetch_photos, localize_work, plan_job
+    from vlmt.localization.planning import count_pending, fetch_photos, localize_work, plan_job
     from vlmt.output_options import OutputOptions
     from vlmt_common.settings import Settings
 
     settings = Settings.load(device=device, precision=precision)
-    work = localize_work(settings, paths, **choices)
+    work = localize_work(settings, paths, dry_run=dry_run, **choices)
+    if dry_run:
+        sentences, characters = count_pending(settings, work)
+        bound = "At most " if choices["llm_for"] == "flagged" else ""
+        summary = f"{bound}{sentences:,} sentences of {characters:,} characters would be sent"
+        click.echo(json.dumps({"sentences": sentences, "characters": characters}) if as_json else summary)
+        return
     client = client_for(settings, detach, work.targets[0].work.model)
     with ProgressBar("Photos downloaded") as bar:
         fetch_photos(settings, work, bar.advance)

@@ -80,6 +80,17 @@ lexicon = click.option("--lexicon", type=FILE, help="A table of your own senses,
 no_gender = click.option(
     "--no-gender", "guess_gender", flag_value=False, default=True, help="Never guess a person's gender from the photo."
 )
+llm_server = _together(
+    click.option("--llm", metavar="URL", help="Translate with the language model of this OpenAI-compatible server."),
+    click.option("--llm-model", metavar="NAME", help="Its name there. Its key is VLMT_LLM_KEY."),
+)
+llm = _together(
+    llm_server,
+    click.option("--llm-for", type=click.Choice(["all", "flagged"]), help="Which sentences it gets.  [default: all]"),
+    click.option("--llm-photos", is_flag=True, help="Send it the photos too, scaled down and without metadata."),
+    click.option("--llm-requests", type=int, metavar="N", help="How many at once.  [default: 4]"),
+    click.option("--llm-timeout", type=float, metavar="SECONDS", help="For one request.  [default: 120]"),
+)
 encoding = click.option("--encoding", help="The caption file's encoding.  [default: UTF-8]")
 image_column = click.option("--image-column", metavar="HEADER", help="The column of photos.  [default: image]")
 features = _together(

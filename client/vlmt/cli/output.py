@@ -17,7 +17,7 @@ from vlmt.formats.writer import has_columns
 from vlmt.localization.writing import LocalizeReport, write_files
 from vlmt.output_options import OutputOptions
 from vlmt_common.files import refuse_overwriting
-from vlmt_common.messages import FLAG_REASONS, IngestReport, TrainReport
+from vlmt_common.messages import FLAG_REASONS, IngestReport, TrainReport, Usage
 from vlmt_common.pipelines.localize import LocalizeResult
 from vlmt_common.pipelines.translate import Pairs
 
@@ -54,8 +54,12 @@ def print_translations(pairs: Pairs, shown: OutputOptions) -> int:
     layout = shown.layout or FileLayout()
     tell_choices = layout.with_choices and not has_columns(layout, output)
 
+    usage = Usage()
+
     def watched() -> Pairs:
+        nonlocal usage
         for number, (row, translation) in enumerate(pairs, 1):
+            usage = usage + translation.usage if translation.usage else usage
             counts.update([*translation.flags, *["done"] * (translation.score is not None)])
             for flag in translation.flags:
                 first.setdefault(flag, number)
@@ -77,6 +81,8 @@ def print_translations(pairs: Pairs, shown: OutputOptions) -> int:
         if counts[flag] and flag != "no_photo":  # such a row has had its error
             others = f" and {counts[flag] - 1} more" if counts[flag] > 1 else ""
             click.echo(f"{reason.removesuffix('.')} (row {first[flag]}{others}).", err=True)
+    if layout.with_engine or usage.requests:
+        click.echo(f"The language model took {usage}.", err=True)
     return exit_status(counts["done"], failed)
 
 
@@ -94,7 +100,10 @@ def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
     )
     if report.translated + report.reused + report.corrected:
         click.echo(f"People have written or approved {math.floor(100 * report.approved)}% of the text.", err=True)
-    click.echo(report.model_dump_json(exclude={"warnings", "files", "approved"}) if shown.as_json else summary)
+    if report.usage:
+        click.echo(f"The language model took {report.usage}.", err=True)
+    as_json = report.model_dump_json(exclude={"warnings", "files", "approved"}, exclude_none=True)
+    click.echo(as_json if shown.as_json else summary)
     return _localization_status(report)
 
 

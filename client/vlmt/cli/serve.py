@@ -1,6 +1,7 @@
 """``vlmt serve``"""
 
 from functools import partial
+from typing import Any
 
 import click
 
@@ -13,6 +14,7 @@ from vlmt.cli import options
 @click.option("--api-key", envvar="VLMT_API_KEY", show_envvar=True, metavar="KEY", help="Serve only those who send it.")
 @click.option("--model", "models", multiple=True, help="Load this model or backbone, in place of the default ones.")
 @click.option("--to", "targets", multiple=True, metavar="LANG", help="A target language to serve.  [default: de, fr]")
+@options.llm
 @options.hardware
 def serve(
     port: int,
@@ -22,6 +24,7 @@ def serve(
     targets: tuple[str, ...],
     device: str | None,
     precision: str | None,
+    **llm: Any,
 ) -> None:
     """Serve the HTTP API and the page until Ctrl-C.
 
@@ -34,13 +37,14 @@ def serve(
       VLMT_API_KEY=$(openssl rand -hex 16) vlmt serve --host 0.0.0.0 --model shop
     """
     from vlmt import plans
+    from vlmt.llm_options import take_llm
     from vlmt.server import serve as server
     from vlmt.server.registry import ModelRegistry
     from vlmt_common.settings import Settings
 
     server.check_access(host, api_key)
     settings = Settings.load(device=device, precision=precision)
-    registry = ModelRegistry.of(settings, models, targets)
+    registry = ModelRegistry.of(settings, models, targets, take_llm(llm))
     for model in registry.loaded:
         options.enter_runtime(model)
     for model in registry.loaded:

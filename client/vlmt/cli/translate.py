@@ -42,6 +42,7 @@ def _senses(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.option("--guidance", type=float, help="Above 1 leans harder on the photo, at twice the cost.  [default: 1]")
 @options.store
 @click.option("--detector", help="Extract new photos with this detector, which must suit the model.")
+@options.llm
 @options.hardware
 @options.detach
 @click.option("--json", "as_json", is_flag=True, help="Print plain text's translations as JSONL, with their scores.")
@@ -95,7 +96,7 @@ def translate(
     if not (layout.is_table or (layout.original and output)) and (as_json or work.options.alternatives):
         layout = FileLayout(format="jsonl", columns=("source",))
         rows = (row.model_copy(update={"cells": {"source": row.source}}) for row in rows)
-    layout = layout.model_copy(update={"with_choices": work.options.explain})
+    layout = layout.model_copy(update={"with_choices": work.options.explain, "with_engine": bool(work.llm)})
     check_output(layout, output)
     files_read = [each for each in (read, choices["glossary"], choices["lexicon"], settings.lexicon) if each]
     refuse_overwriting(output, *files_read)

@@ -19,6 +19,7 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.jobs.client import Jobs, connect
 from vlmt_common.jobs.home import home_id
 from vlmt_common.jobs.queues import store_queue
+from vlmt_common.messages import LlmRef
 from vlmt_common.settings import Settings
 from vlmt_common.store.feature_store import named_store, store_names
 
@@ -30,6 +31,16 @@ class Finding:
     topic: str
     text: str
     ok: bool = True
+
+
+def examine_llm(llm: LlmRef | None) -> Iterator[Finding]:
+    if llm:
+        try:
+            failure = services.llm_server(llm).reply([{"role": "user", "content": "Say OK."}], 16).failure
+        except VlmtError as error:
+            yield Finding("llm", error.worded("command"), ok=False)
+        else:
+            yield Finding("llm", f"{llm.model} at {llm.url}: {failure or 'it answers'}", ok=not failure)
 
 
 def examine(settings: Settings) -> Iterator[Finding]:

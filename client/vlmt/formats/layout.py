@@ -25,6 +25,7 @@ class FileLayout(Value):
     number_formats: dict[str, str] = {}  # of a workbook's columns; dates travel as ISO text
     original: OriginalFile | None = None
     with_choices: bool = False  # only then is a column 'choices' ours, and not the user's
+    with_engine: bool = False  # likewise
 
     @property
     def is_table(self) -> bool:

@@ -135,7 +135,7 @@ def _can_extend(layout: FileLayout) -> bool:
 
 
 def _result_columns(layout: FileLayout) -> tuple[str, ...]:
-    return (*_RESULTS, "choices") if layout.with_choices else _RESULTS
+    return (*_RESULTS, *["choices"] * layout.with_choices, *["engine"] * layout.with_engine)
 
 
 def _moved_aside(column: str, columns: Iterable[str], ours: tuple[str, ...]) -> str:
@@ -152,6 +152,8 @@ def _result(row: Row, translation: Translation, ours: tuple[str, ...]) -> Cells:
         cells["alternatives"] = list(translation.alternatives)
     if translation.flags:
         cells["flags"] = list(translation.flags)
+    if translation.engine and "engine" in ours:
+        cells["engine"] = translation.engine
     if error := row.error or translation.error:
         cells["error"] = error
     return cells

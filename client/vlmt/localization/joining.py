@@ -30,7 +30,7 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
     named = photo.name, photo.ref.path if photo.ref else None
     if segment.error:
         failed = "", "", "none", "", segment.error, rank_of((), None, True)
-        return "", "none", [Use._make((position, text.id, *place, *failed, "", "", False, "", *named, None, None))]
+        return "", "none", [Use._make((position, text.id, *place, *failed, "", "", False, "", *named, None, "", None))]
     made = _left_if_foreign(text, [_made(text, each, absent) for each in text.sentences])
     translations = [each.text for each in made]
     whole, written = text.cut.filled(translations) if text.cut else (translations[0], translations)
@@ -41,8 +41,9 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
         id = text.id + fingerprint(at.source)[:8] if found and found.is_apart else _row_id(language, sentence)
         shown = at.source, "" if is_missing else translation, each.origin, " ".join(each.flags), each.error, rank
         number = found.correction.number if found else None
+        engine = sentence.entry.model if sentence.entry and each.origin == "model" else ""
         own = at.context, at.senses or "", at.escaped, at.digest
-        uses.append(Use._make((position, id, *place, *shown, *own, *named, number, None)))
+        uses.append(Use._make((position, id, *place, *shown, *own, *named, number, engine, None)))
     origins = {each.origin for each in made}
     if "none" in origins:  # what people wrote is not taken out again
         return whole * ("person" in origins), "none", uses

@@ -11,6 +11,7 @@ from typing import Any
 from vlmt import plans, services
 from vlmt.formats import SUFFIXES
 from vlmt.localization.downloads import Downloads, is_address
+from vlmt.localization.examples import Examples
 from vlmt.localization.photos import PhotoFinder, remembered_digest
 from vlmt.localization.texts import FileTexts, Keys, Sentence, output_files
 from vlmt.localization.unchanged import Stamp, settings_hash
@@ -27,6 +28,7 @@ from vlmt_common.messages import ModelRef, TranslateWork, chunked
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.pipelines.localize import LocalizeWork, PendingText, SourceFile, Target
 from vlmt_common.settings import Settings, checked_name
+from vlmt_common.text.markup import SLOT
 from vlmt_common.value import fingerprint
 
 _TEXTS_AT_ONCE = 256
@@ -55,6 +57,7 @@ def localize_work(
     allow_private_addresses: bool = False,
     uploads: Mapping[str, AnyPath | None] | None = None,
     models: Mapping[str, AnyPath | ModelRef] | None = None,
+    dry_run: bool = False,
     **choices: Any,
 ) -> LocalizeWork:
     """``choices`` go to ``plans.translate_work``.
@@ -83,7 +86,8 @@ def localize_work(
         Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
     )
     files = _source_files(paths, {folder, *others})
-    _check_output(folder, files, targets)
+    if not dry_run:
+        _check_output(folder, files, targets)
     if uploads is not None:
         (folder / ".uploads.json").write_text(json.dumps(uploads, default=os.fspath))
     return LocalizeWork(
@@ -132,6 +136,16 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
     return JobInput(work, items(), note=OutputOptions(output=work.output).model_dump(mode="json")), count
 
 
+def count_pending(settings: Settings, work: LocalizeWork) -> tuple[int, int]:
+    """The sentences that a model would get, and their characters. One counts once if only senses could set it apart."""
+    sentences, characters = 0, 0
+    with Scratch() as seen:
+        for text in plan_job(settings, work)[0].items:
+            if not seen.count(text.sentence or text.key):
+                sentences, characters = sentences + 1, characters + len(SLOT.sub("", text.row.source))
+    return sentences, characters
+
+
 def fetch_photos(settings: Settings, work: LocalizeWork, on_photo: Callable[[], None] = lambda: None) -> None:
     """If the work says so: each address that no file here stands for, that can matter and has not been fetched."""
 
@@ -158,12 +172,14 @@ def fetch_photos(settings: Settings, work: LocalizeWork, on_photo: Callable[[], 
 
 
 def _missing(memory: Memory, work: LocalizeWork, texts: FileTexts, target: int) -> Iterator[PendingText]:
+    examples = Examples(memory, texts.output.language)
     for some in chunked(map(texts.look_up, texts.document.segments()), _TEXTS_AT_ONCE):
         modelled = [(text, each) for text in some for each in text.sentences if not each.correction]
         _claim(memory, work, [each for _, each in modelled])
         for text, each in modelled:
-            if each.entry is None or each.entry.error:
+            if each.entry is None or each.entry.is_provisional:
                 label, row = f"{texts.output.name}, {text.segment.place}", text.row(each)
+                row = examples.for_llm(row, text) if work.targets[target].work.llm else row
                 yield PendingText(
                     target=target, key=each.key, label=label, row=row, sentence=each.shared_key, segment=text.id
                 )
@@ -191,6 +207,8 @@ def _signature(memory: Memory, work: TranslateWork) -> str:
     if not work.model.pivot:  # each sentence's key has its own terms and senses
         unimportant["options"].add("lexicon")
     described = work.model_dump(mode="json", exclude=unimportant)
+    if work.llm:
+        described["llm"] = work.llm.model_dump(include={"model", "scope", "photos"})
     described["rules"] = services.rules_version()
     described["features"] = work.model.features and work.model.features.signature
     if (backbone := Path(work.model.backbone)).is_absolute():  # a hub's model has a revision instead

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import Lexicon, load_lexicon
-from vlmt_common.lexicon.matches import PhotoUse, has_person, matches, photo_use
+from vlmt_common.lexicon.matches import PhotoUse, always_sees, has_person, matches, photo_use
 from vlmt_common.memory import Memory, MemoryEntry
 from vlmt_common.messages import Kind, Row
 from vlmt_common.pipelines.localize import LocalizeWork, SourceFile, Target
@@ -66,15 +67,19 @@ class Keys:
         self.target, options = target, target.work.options
         self.glossary = Glossary(options.glossary.items(), hint=lambda *_: None)  # with plurals
         self._entries: dict[str, str] = {}
-        self.read = lru_cache(maxsize=4096)(self._read)
+        self._cached = lru_cache(maxsize=4096)(self._read)
+
+    def read(self, sentences: Sequence[str], kind: Kind | None) -> list[_Reading]:
+        """Those of one text."""
+        return [self._cached(each, kind, always_sees(self.target.work, len(sentences))) for each in sentences]
 
     @cached_property
     def _lexicon(self) -> Lexicon | None:
         return load_lexicon(self.target.work.options.lexicon) if self.target.uses_lexicon else None
 
-    def _read(self, sentence: str, kind: Kind | None) -> _Reading:
-        model, found = self.target.work.model, matches(sentence, self._lexicon) if self._lexicon else []
-        use = photo_use(sentence, kind, found) if model.looks_up else "regions"
+    def _read(self, sentence: str, kind: Kind | None, sees: bool) -> _Reading:
+        found = matches(sentence, self._lexicon) if self._lexicon else []
+        use = "regions" if sees else photo_use(sentence, kind, found)
         for each in found:
             if each.text not in self._entries:
                 self._entries[each.text] = _hash(*(sense.model_dump_json() for sense, _ in each.senses))[:16]
@@ -108,7 +113,7 @@ class FileTexts:
 
     def needs_photo(self, segment: Segment) -> bool:
         sentences = Cut(segment.text, segment.markup, self._keys.glossary).sentences
-        return any(self._keys.read(each, segment.kind).use for each in sentences)
+        return any(each.use for each in self._keys.read(sentences, segment.kind))
 
     def look_up(self, segment: Segment) -> Text:
         id = f"t{_hash(self._file.name, *self._languages, segment.key, segment.text)[:16]}"
@@ -118,7 +123,7 @@ class FileTexts:
         cut = Cut(segment.text, segment.markup, self._keys.glossary)
         is_cut = self._keys.target.by_sentence and not cut.has_choices
         sentences, sources = (cut.sentences, cut.as_written()) if is_cut else ([segment.text], [segment.text])
-        readings = [self._keys.read(each, segment.kind) for each in sentences]
+        readings = self._keys.read(sentences, segment.kind)
         needed = any(each.use for each in readings)
         photo = self._photos.find(segment.photo, self._file.path, self._index, needed) if segment.photo else Photo()
         key = segment.key if segment.has_id else None
@@ -152,7 +157,8 @@ class FileTexts:
         entry = self._memory.find(key)
         senses = entry.senses if entry else None if reading.use else ""
         at = at._replace(senses=senses, by_photo=by_photo)
-        shared = "" if by_photo or not target.by_sentence else reading.key
+        is_sent = bool(digest and target.work.llm and target.work.llm.photos)
+        shared = "" if by_photo or is_sent or not target.by_sentence else reading.key
         return Sentence(at, text, bool(reading.use), self._corrections.find(at), key, shared, around, entry)
 
 

@@ -23,7 +23,7 @@ from vlmt.memory.scratch import Scratch
 from vlmt_common.errors import StoreWriteError, Surface, VlmtError
 from vlmt_common.files import file_digest, locked_folder
 from vlmt_common.memory import Memory
-from vlmt_common.messages import FLAG_REASONS
+from vlmt_common.messages import FLAG_REASONS, Usage
 from vlmt_common.pipelines.localize import LocalizeResult, SourceFile
 from vlmt_common.value import Value
 
@@ -31,6 +31,7 @@ _NO_PHOTOS = (
     "Some texts were translated without the photos that they name, and are flagged no_photo: "
     "give the photos with --images, or fetch addresses with --download-photos."
 )
+_STOOD_IN = "Some sentences are the built-in model's, and are flagged llm_failed. The next run asks for them again."
 
 
 class FailedItem(Value):
@@ -49,6 +50,7 @@ class LocalizeReport(Value):
     files: list[str]  # those written
     warnings: list[str]
     approved: float  # the share of the source's characters whose translation people wrote or approved
+    usage: Usage | None = None  # of a language model
 
 
 def write_files(result: LocalizeResult, output: str | None = None, surface: Surface = "python") -> LocalizeReport:
@@ -66,6 +68,7 @@ def write_files(result: LocalizeResult, output: str | None = None, surface: Surf
         files=writer.files,
         warnings=list(writer.warnings),
         approved=counts["people's characters"] / (counts["characters"] or 1),
+        usage=result.usage,
     )
 
 
@@ -193,6 +196,8 @@ class _Writer:
             self._fail(photo.name, photo.error)
         elif entries and photo.name and not photo.digest and any(each.needs_photo for each in text.sentences):
             self.warnings[_NO_PHOTOS if photo.error else FLAG_REASONS["photo_ignored"]] = None
+        if any("llm_failed" in each.flags for each in entries):
+            self.warnings[_STOOD_IN], self._has_failed = None, True
         if origin in ("file", "none"):
             return ""
         is_corrected = any(each.correction for each in text.sentences)

@@ -62,6 +62,7 @@ class Use(NamedTuple):
     photo: str
     photo_path: str | None
     correction: int | None
+    engine: str  # the name of the model that wrote it
     corrected: str | None = None  # since the file was written
 
     def correction_of(self, made: Correction) -> Correction:

@@ -17,7 +17,7 @@ from vlmt_common.messages import FLAG_REASONS, Flag
 
 _WORST_FIRST: tuple[Flag, ...] = (
     *("offensive", "negation_changed", "quantity_changed", "lost_text", "truncated", "wrong_language"),
-    *("unknown_word", "untranslated", "open_sense", "low_confidence"),
+    *("unknown_word", "untranslated", "llm_failed", "open_sense", "low_confidence"),
 )
 UNFLAGGED = 1000  # the rank of every sentence that gives no reason for a look
 OFTEN = 3  # places, from which a sentence is worth a look even without a flag
@@ -27,12 +27,13 @@ _USES = "FROM outputs CROSS JOIN uses USING (version) WHERE folder = ?1"
 _SENTENCE = (
     "SELECT id, name, source_language, language, place, source, coalesce(corrected, translation) AS shown,"
     " CASE WHEN corrected IS NULL THEN origin ELSE 'person' END, CASE WHEN corrected IS NULL THEN flags ELSE '' END,"
-    " CASE WHEN corrected IS NULL THEN error END, photo, photo_path, count(*) AS places, product, min(rank) AS worst,"
+    " CASE WHEN corrected IS NULL THEN error END, photo, photo_path, count(*) AS places, product,"
+    " CASE WHEN corrected IS NULL THEN engine ELSE '' END, min(rank) AS worst,"
     " origin = 'model' AS is_open, uses.rowid AS first"
 )
 _UNAPPLIED = (
     "SELECT 'e' || number, file, source_language, target_language, place, source, text, 'person', '', state, photo,"
-    f" photo_path, 0, '', -2, 1, number FROM corrections WHERE folder = ?1 AND listed = {LISTED}"
+    f" photo_path, 0, '', '', -2, 1, number FROM corrections WHERE folder = ?1 AND listed = {LISTED}"
 )
 _ROWS = f"{_SENTENCE} {_USES} GROUP BY id UNION ALL {_UNAPPLIED}"
 _CHOSEN = (
@@ -60,6 +61,7 @@ class ReviewRow(NamedTuple):
     photo_path: str | None
     places: int  # 0 for an edit that was not applied
     product: str
+    engine: str  # the name of the model that wrote it, or empty
 
     @property
     def reason(self) -> str:
@@ -141,7 +143,7 @@ def store_review(memory: Memory, folder: Path, row: ReviewRow, translation: str)
         held = Correction._make(memory.one("SELECT * FROM corrections WHERE number = ?", int(row.id[1:])))
         memory.execute("UPDATE corrections SET listed = ? WHERE number = ?", UNLISTED, held.number)
         store_edit(memory, [held._replace(text=text, state="active", listed=UNLISTED, how="approved", time=0)])
-    return row._replace(translation=text, origin="person", flags=(), error=None)
+    return row._replace(translation=text, origin="person", flags=(), error=None, engine="")
 
 
 def list_unapplied(memory: Memory, folder: Path) -> int:
@@ -182,7 +184,7 @@ def _correct_places(memory: Memory, folder: Path, row: ReviewRow, text: str) -> 
 
 
 def _review_row(memory: Memory, row: Sequence[Any]) -> ReviewRow:
-    found = ReviewRow._make([*row[:8], tuple(row[8].split()), *row[9:14]])
+    found = ReviewRow._make([*row[:8], tuple(row[8].split()), *row[9:15]])
     if found.places:
         return found
     sql = (

@@ -28,7 +28,7 @@ from vlmt_common.memory import Memory
 REVIEW_FILE = "review.csv"
 _HEADER = (
     *("file", "language", "place", "reason", "source", "translation", "photo", "flags", "id"),
-    *("places", "product", "approved"),
+    *("places", "product", "engine", "approved"),
 )
 _ID = re.compile(r"(?P<row>[\w-]+)\.(?P<checksum>[0-9a-f]{8})(?:\.(?P<after>[0-9]{1,15})\.(?P<source>[0-9a-f]{8}))?")
 _YES = frozenset({"x", "y", "yes", "ok", "1", "true", "approved", "✓", "✔", "ja", "oui", "si", "sí", "wahr", "vrai"})
@@ -43,7 +43,7 @@ def write_review(memory: Memory, folder: Path, file: IO[bytes]) -> None:
     for row in review_rows(memory, folder, flagged=True, often=True):
         id = f"{row.id}.{text_checksum(row.translation)}.{after}.{text_checksum(row.source)}"
         cells = row.file, row.language, row.place, row.reason, row.source, row.translation
-        more = row.photo_path or row.photo, " ".join(row.flags), id, str(row.places), row.product, ""
+        more = row.photo_path or row.photo, " ".join(row.flags), id, str(row.places), row.product, row.engine, ""
         writer.writerow(map(inert, (*cells, *more)))
     text.detach()
 

@@ -61,7 +61,9 @@ def export_tmx(memory: Memory, file: IO[bytes], language: str | None = None, cor
     )
     count = 0
     for entry in map(entry_of, () if corrections_only else memory.rows("SELECT * FROM translations")):
-        if not entry.error and (not language or memory_language(entry.target_language) == memory_language(language)):
+        if not entry.is_provisional and (
+            not language or memory_language(entry.target_language) == memory_language(language)
+        ):
             made = {"key": entry.key, "model": entry.model, "score": repr(entry.score), "flags": " ".join(entry.flags)}
             made |= {"sentence": entry.sentence, "senses": entry.senses}
             file.write(_unit(entry, made | {"checksum": text_checksum(NOT_IN_XML.sub("", entry.text))}, "MT!"))

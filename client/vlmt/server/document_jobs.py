@@ -111,6 +111,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
             glossary=glossary,
             uploads={name: ref.path for name, ref in photos.items() if ref.path or ref.error},
             models=models,
+            llm=registry.llm,
             **asked.model_dump(include={"beam", "guidance", "guess_gender"}),
         )
     except VlmtError as error:

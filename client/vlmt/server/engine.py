@@ -37,7 +37,8 @@ class Engine:
     def work(self, model: ModelRef, options: SearchOptions) -> TranslateWork:
         if services.uses_lexicon(model):
             options = with_lexicon(self.settings, model, options)
-        return TranslateWork.model_validate({"model": model, "options": options, "precision": self.settings.precision})
+        given = {"model": model, "options": options, "precision": self.settings.precision, "llm": self.registry.llm}
+        return TranslateWork.model_validate(given)
 
     def executor(self, refusable: bool = True, step: int | None = None) -> BatchedExecutor:
         return BatchedExecutor(self.jobs, self.batcher, refusable, step)
@@ -48,7 +49,8 @@ class Engine:
         blank = io.BytesIO()
         Image.new("RGB", (64, 64)).save(blank, "PNG")
         for model in models:
-            self._held += [services.translator(self.settings, leg) for leg in model.legs]
+            if not self.registry.llm or self.registry.llm.scope == "flagged":
+                self._held += [services.translator(self.settings, leg) for leg in model.legs]
             if model.features and model.features.detector:
                 services.extract(self.settings, model.features, [blank.getvalue()])
         return [None] * len(models)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from langcodes import Language
 
 from vlmt import services
+from vlmt.llm_options import model_beside
 from vlmt_common import owl
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code, language_tag
-from vlmt_common.messages import ModelRef
+from vlmt_common.messages import LlmRef, ModelRef
 from vlmt_common.settings import Settings
 from vlmt_common.store.space import FeatureSpace
 
@@ -22,17 +23,20 @@ DEFAULT_TARGETS = ("de", "fr")
 class ModelRegistry:
     settings: Settings
     loaded: tuple[ModelRef, ...]  # for a pair of languages, the first is the default
+    llm: LlmRef | None = None  # only whoever starts the server can name one
 
     @classmethod
-    def of(cls, settings: Settings, names: Sequence[str], targets: Sequence[str]) -> ModelRegistry:
+    def of(
+        cls, settings: Settings, names: Sequence[str], targets: Sequence[str], llm: LlmRef | None = None
+    ) -> ModelRegistry:
         """The models that ``--model`` names, then the default one for each ``--to`` that those leave out."""
         named = [model for name in names for model in _named(settings, name, targets or DEFAULT_TARGETS)]
         defaults = [
-            services.resolve_model(settings, None, None, target)
+            model_beside(settings, llm, None, None, target)
             for target in targets or (() if names else DEFAULT_TARGETS)
             if not any(_distance(target, model.target_language) is not None for model in named)
         ]
-        return cls(settings, tuple({each.model_dump_json(): each for each in named + defaults}.values()))
+        return cls(settings, tuple({each.model_dump_json(): each for each in named + defaults}.values()), llm)
 
     def models(self) -> list[ModelRef]:
         """The loaded models, then the others of the catalog, which is read afresh for models trained meanwhile."""

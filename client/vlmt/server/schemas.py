@@ -135,6 +135,7 @@ class Translated(BaseModel):
     alternatives: list[str] | list[list[str]] | None = None
     detectedLanguage: DetectedLanguage | list[DetectedLanguage] | None = None
     choices: list[Choice] | list[list[Choice]] | None = None
+    engine: str | list[str | None] | None = Field(None, description="With a language model: the model that wrote it.")
     model: str
     score: float | list[float | None] | None
     flags: list[Flag] | list[list[Flag]]
@@ -195,7 +196,9 @@ class Explained(BaseModel):
     warning: str | None
     regions: list[PhotoRegion] = Field(description="All that the detector found.")
     preview: str | None = Field(description="The uploaded photo, upright and small, as a data: URL.")
-    attention: AttentionResponse | None = Field(description="Null for a long text, or one without words.")
+    attention: AttentionResponse | None = Field(
+        description="Null for a long text, one without words, or a language model."
+    )
 
 
 class JobResponse(BaseModel):
@@ -264,6 +267,7 @@ class ReviewedRow(BaseModel):
     has_photo: bool
     places: int = Field(description="How many the sentence has, of which `place` is one.")
     product: str
+    engine: str = Field(description="The model that wrote it.")
 
 
 class ReviewResponse(BaseModel):

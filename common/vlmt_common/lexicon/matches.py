@@ -59,11 +59,19 @@ def photo_use(sentence: str, kind: Kind | None, found: Sequence[Match]) -> Photo
     return "senses" if any(sense.kind != "abstract" for senses in rivals for sense, _ in senses) else None
 
 
+def photo_uses(work: TranslateWork, row: Row, sentences: Sequence[str]) -> list[PhotoUse]:
+    if always_sees(work, len(sentences)):
+        return ["regions"] * len(sentences)
+    return [photo_use(each, row.kind, matches(each, load_lexicon(work.options.lexicon))) for each in sentences]
+
+
+def always_sees(work: TranslateWork, sentences: int) -> bool:
+    """For a text of so many sentences. A language model that is sent photos gets that of every caption."""
+    return not work.model.looks_up or bool(work.llm and work.llm.photos and sentences == 1)
+
+
 def needs_photo(work: TranslateWork, row: Row) -> bool:
-    if not work.model.looks_up:
-        return True
-    lexicon, sentences = load_lexicon(work.options.lexicon), Cut(row.source, row.markup).sentences
-    return any(photo_use(each, row.kind, matches(each, lexicon)) for each in sentences)
+    return not work.model.looks_up or any(photo_uses(work, row, Cut(row.source, row.markup).sentences))
 
 
 def has_person(found: Sequence[Match]) -> bool:

@@ -8,7 +8,7 @@ from itertools import groupby, tee
 from typing import Any
 
 from vlmt_common.memory import Memory, MemoryEntry
-from vlmt_common.messages import Failure, Row, Runtime, TrainReport, TranslateWork, Translation
+from vlmt_common.messages import Failure, Row, Runtime, TrainReport, TranslateWork, Translation, Usage
 from vlmt_common.pipelines.base import Chunk, Pipeline
 from vlmt_common.pipelines.requests import ExtractRequest, TranslateInput
 from vlmt_common.pipelines.translate import Rows, TranslatePipeline
@@ -62,6 +62,7 @@ class LocalizeResult:
     work: LocalizeWork
     job: str  # empty if it had nothing to translate
     state: str
+    usage: Usage | None = None  # of a language model
 
 
 Texts = Chunk[PendingText, list[Translation]]
@@ -125,8 +126,10 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
         return (Failure(image=text.label, error=each.error) for text, each in pairs if each.error)
 
     def result(self, chunks: Iterable[Texts], report: TrainReport | None, state: str) -> LocalizeResult:
-        jobs = {chunk.job for chunk in chunks}  # all are read, since that may be what does their work
-        return LocalizeResult(self.settings, self.work, next(iter(jobs), ""), state)
+        job, usage = "", Usage()
+        for chunk in chunks:
+            job, usage = chunk.job, sum((each.usage for each in chunk.result or () if each.usage), usage)
+        return LocalizeResult(self.settings, self.work, job, state, usage if self.work.targets[0].work.llm else None)
 
     def _translator(self, target: int) -> TranslatePipeline:
         return TranslatePipeline(self.settings, self.work.targets[target].work)
@@ -138,7 +141,7 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
         target, photo = self.work.targets[text.target], text.row.photo.name if text.row.photo else ""
         model = target.work.model
         return MemoryEntry(
-            *(text.key, model.source_language, target.language, model.name, text.row.source, photo),
+            *(text.key, model.source_language, target.language, made.engine or model.name, text.row.source, photo),
             *(made.text, made.score, made.flags, made.error),
             *(text.sentence, _senses(made), f"{job} {text.segment}", self.work.uploads is not None),
         )

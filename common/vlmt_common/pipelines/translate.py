@@ -30,10 +30,11 @@ class TranslatePipeline(CaptionPipeline[TranslateWork, list[Translation]]):
     def split(self, items: Iterable[Row]) -> Iterator[list[Row]]:
         """By characters too, as other jobs and a cancel wait for the chunk in hand."""
         rows, characters = [], 0
+        share = min(self.work.llm.requests / 32, 1) if self.work.llm else 1  # a language model is slow
         for row in items:
             rows.append(row)
             characters += len(row.source)
-            if len(rows) == self.chunk_size or characters >= CHARACTERS_PER_CHUNK:
+            if len(rows) >= self.chunk_size * share or characters >= CHARACTERS_PER_CHUNK * share:
                 yield rows
                 rows, characters = [], 0
         if rows:

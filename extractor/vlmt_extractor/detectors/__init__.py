@@ -9,10 +9,10 @@ from importlib import import_module
 from typing import Protocol
 
 from vlmt_common.errors import VlmtError
+from vlmt_common.image import Picture
 from vlmt_common.settings import DETECTORS, Settings
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
-from vlmt_extractor.image import Picture
 
 
 class Detector(Protocol):

@@ -9,9 +9,9 @@ from PIL import Image
 from vlmt_common.compute.devices import choose_precision
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.compute.threads import parallel_map
+from vlmt_common.image import Picture
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
-from vlmt_extractor.image import Picture
 
 
 def hardware(settings: Settings) -> tuple[str, str]:

@@ -61,7 +61,7 @@ def translate_rows(
 def _translate_rows(
     translator: Translator, rows: Sequence[Row], photos: Sequence[Extracted | None], options: SearchOptions
 ) -> list[Translation]:
-    refusals = [row.error or _over_limit(row) for row in rows]
+    refusals = [row.error or over_limit(row) for row in rows]
     wanted = [index for index, refusal in enumerate(refusals) if not refusal]
     records = [photo if isinstance(photo := photos[index], Record) else None for index in wanted]
     texts = text_translator(translator, options)
@@ -169,7 +169,7 @@ def _inoffensive(
     return found
 
 
-def _over_limit(row: Row) -> str | None:
+def over_limit(row: Row) -> str | None:
     limit = MAX_ROW_CHARACTERS if row.markup == "auto" else MAX_HTML_CHARACTERS
     if len(row.source) > limit:
         return f"The text is over the limit of {limit:,} characters: split it into several rows."

@@ -66,10 +66,14 @@ class Rewriter:
         write: Callable[[str, Decision], tuple[int, int, str] | None] = self._hinted if self.writer else self._reworded
         scene = self.chooser.scene
         sentence = with_colours(sentence, scene.record, self.chooser.lexicon) if scene else sentence
+        changes = (write(sentence, each) for each in self.decisions(sentence, spellings))
+        return hints.replaced(sentence, filter(None, changes))
+
+    def decisions(self, sentence: str, spellings: Mapping[str, str] | None = None) -> list[Decision]:
         decisions = list(self.chooser.decisions(sentence, spellings, self._earlier))
         for each in decisions:
             self._decisions.setdefault((spelling(each.mention.text), each.occurrence), each)
-        return hints.replaced(sentence, filter(None, (write(sentence, each) for each in decisions)))
+        return decisions
 
     def parts(self, sentences: Sequence[str]) -> Iterator[Rewriter]:
         """One for each of the sentences that its text consists of."""

@@ -28,7 +28,7 @@ def list_models(settings: Settings) -> list[ModelRef]:
     models = []
     for folder in model_folders(settings):
         with suppress(VlmtError):
-            models.append(reference(folder))
+            models.append(_with_photos(reference(folder)))
     return models
 
 
@@ -44,7 +44,18 @@ def resolve(settings: Settings, name: str | None, source_language: str | None, t
 
     A bare backbone reads no regions, but the photo picks senses in the English that it is given.
     """
-    model = _described(settings, name, source_language, target_language)
+    return _with_photos(_described(settings, name, source_language, target_language))
+
+
+def without_backbone(name: str, source_language: str | None, target_language: str) -> ModelRef:
+    """For a pair that only the language model of this name translates."""
+    source, target = (spelled_as_code(each) for each in (source_language or "en", target_language))
+    if language_code(source) == language_code(target):
+        raise VlmtError(f"The source and the target language are both '{source}': add --from, or change --to.")
+    return _with_photos(ModelRef(name=name, backbone="", source_language=language_code(source), target_language=target))
+
+
+def _with_photos(model: ModelRef) -> ModelRef:
     reads_english = model.source_language == "en" or model.pivot is not None
     if model.folder is None and reads_english:
         return model.model_copy(update={"features": owl.SPACE, "looks_up": model.pivot is None})

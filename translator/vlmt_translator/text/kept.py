@@ -63,20 +63,20 @@ _LIST_GAP = re.compile(r",? ?")
 
 
 def mark(
-    text: str, alphabet: Alphabet, glossary: Glossary, languages: LanguagePair | None
+    text: str, alphabet: Alphabet | None, glossary: Glossary, languages: LanguagePair | None
 ) -> tuple[str, dict[str, Kept]]:
-    """The text with marks, and what each one stands for."""
+    """The text with marks, and what each one stands for. Without an alphabet, the model reads everything."""
     terms = (
         _Span(start, end, Kept(fixed, Role.WORD, shown=True, hint=glossary.hint(text[start:end], fixed)))
         for start, end, fixed in glossary.find(text)
     )
     quantities = list(_quantities(text, languages)) if languages else []
     found = [*_slots(text), *terms, *quantities, *_markup(text), *_codes_and_numbers(text, quantities)]
-    found += _characters(text, alphabet)
-    found += _unknown_words(text, alphabet)
-    spans = [_if_readable(span, alphabet) for span in _without_overlaps(found, text)]
+    if alphabet:
+        found += [*_characters(text, alphabet), *_unknown_words(text, alphabet)]
+    spans = [_if_readable(span, alphabet) if alphabet else span for span in _without_overlaps(found, text)]
     parts, kept, done = [], dict[str, Kept](), 0
-    for start, end, item in _joined(spans, text):
+    for start, end, item in _joined(spans, text) if alphabet else spans:
         sign = chr(item.role + len(kept)) if item else HIDDEN_WORD
         if item:
             kept[sign] = item

@@ -35,7 +35,7 @@ function rowItem(row, signal) {
   Object.assign(item.querySelector(".notice"), { textContent: worded(row.reason), id: `reasons-${row.id}` });
   Object.assign(editor, { value: row.translation, lang: row.language, ariaLabel: `Translation of ${row.place}` });
   editor.setAttribute("aria-describedby", `source-${row.id} reasons-${row.id}`);
-  state.textContent = row.origin === "person" ? "Corrected" : "";
+  state.textContent = row.origin === "person" ? "Corrected" : row.engine && `By ${row.engine}`;
   if (row.has_photo) showPhoto(item.querySelector("img"), row, signal).catch(() => {}); // the row's reason says why
 
   let stored = editor.value;

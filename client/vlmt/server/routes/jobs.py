@@ -104,5 +104,6 @@ def _submit(context: RequestContext, body: Body, folder: Path) -> str:
         raise VlmtError(error.worded("http").replace(f"{folder}{os.sep}", "")) from error
     captions = uploaded_captions(file, body.files("photos"), asked)
     work = context.engine.work(model, asked.search(alternatives=asked.alternatives, glossary=glossary))
-    note = OutputOptions(layout=captions.layout, warnings=tuple(captions.warnings)).model_dump(mode="json")
+    layout = captions.layout.model_copy(update={"with_engine": bool(work.llm)})
+    note = OutputOptions(layout=layout, warnings=tuple(captions.warnings)).model_dump(mode="json")
     return context.client.submit(JobInput(work, captions.rows, note=note)).id

@@ -102,7 +102,7 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
     flags: list[Flag] = [*seen.flags, "no_photo"] if isinstance(photo, str) and not seen.error else [*seen.flags]
     regions = describe_regions(found, space_of(found, space)) if found and space else []
     return Explained(
-        model=model.name,
+        model=seen.engine or model.name,
         translation=seen.text,
         without_photo=without[0].text if without else seen.text,
         choices=list(seen.choices or ()),
@@ -111,7 +111,9 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
         warning=photo if isinstance(photo, str) else None,
         regions=[PhotoRegion.of(region) for region in regions],
         preview=previews[0] if previews else None,
-        attention=_attention(context, work, row.source, found, seen.text) if can_attend(row.source) else None,
+        attention=_attention(context, work, row.source, found, seen.text)
+        if can_attend(row.source) and not work.llm
+        else None,
     )
 
 

@@ -56,6 +56,8 @@ def _answer(
     }
     if asked.alternatives > 0:
         columns["alternatives"] = [[x for x in dict.fromkeys(each.alternatives) if x != each.text] for each in done]
+    if context.engine.registry.llm:
+        columns["engine"] = [each.engine for each in done]
     if asked.explain:
         columns["choices"] = [list(each.choices or ()) for each in done]
     single = isinstance(asked.q, str)

@@ -10,6 +10,7 @@ import torch
 
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.errors import VlmtError
+from vlmt_common.image import Picture, read_image
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
@@ -17,7 +18,6 @@ from vlmt_extractor.detectors.butd.checkpoint import read_checkpoint
 from vlmt_extractor.detectors.butd.layout import Port
 from vlmt_extractor.detectors.butd.network import FasterRcnn
 from vlmt_extractor.detectors.butd.space import DEFAULT_SIZE
-from vlmt_extractor.image import Picture, read_image
 
 _THINNEST = 3  # pixels; the stem's unpadded pooling leaves nothing of fewer
 

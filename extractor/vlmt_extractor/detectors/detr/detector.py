@@ -12,6 +12,7 @@ import transformers
 from torch import Tensor
 
 from vlmt_common.compute import int8
+from vlmt_common.image import Picture, read_image
 from vlmt_common.settings import Settings
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import MAX_REGIONS, FeatureSpace
@@ -21,7 +22,6 @@ from vlmt_extractor.detectors.detr.resnet import ResNet
 from vlmt_extractor.detectors.detr.space import DEFAULT_SIZE, REVISION, WEIGHTS, input_size
 from vlmt_extractor.detectors.pretrained import pretrained
 from vlmt_extractor.detectors.running import hardware, in_passes, pixels_of
-from vlmt_extractor.image import Picture, read_image
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

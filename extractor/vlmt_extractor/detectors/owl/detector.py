@@ -14,6 +14,7 @@ from PIL import Image
 from torchvision.ops import nms
 
 from vlmt_common import owl, siglip
+from vlmt_common.image import Picture, read_image
 from vlmt_common.owl.records import WHOLE_PHOTO, box_priors, labelled
 from vlmt_common.settings import Settings
 from vlmt_common.siglip.vectors import Vectors, load_vectors
@@ -24,7 +25,6 @@ from vlmt_extractor.detectors.pretrained import pretrained
 from vlmt_extractor.detectors.running import hardware, in_passes, pixels_of
 from vlmt_extractor.detectors.siglip.detector import pretrained_network as pretrained_siglip
 from vlmt_extractor.detectors.siglip.network import VisionTower
-from vlmt_extractor.image import Picture, read_image
 
 QUERIES = Path(__file__).with_name("queries.npz")  # the classes, as OWL-ViT's text tower embeds them
 _PATCH = (16 / siglip.SIZE) ** 2  # a smaller box gets no feature of its own from SigLIP, so it ranks lower

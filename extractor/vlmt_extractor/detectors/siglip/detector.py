@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers
 
+from vlmt_common.image import Picture, read_image
 from vlmt_common.settings import Settings
 from vlmt_common.siglip import REVISION, SIZE, WEIGHTS
 from vlmt_common.siglip.records import labelled
@@ -16,7 +17,6 @@ from vlmt_common.store.space import FeatureSpace
 from vlmt_extractor.detectors.pretrained import pretrained
 from vlmt_extractor.detectors.running import hardware, in_passes, pixels_of
 from vlmt_extractor.detectors.siglip.network import VisionTower
-from vlmt_extractor.image import Picture, read_image
 
 
 class Siglip:

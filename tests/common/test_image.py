@@ -11,8 +11,8 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from tests.memory_cap import run_capped
 from vlmt_common.errors import VlmtError
+from vlmt_common.image import read_image
 from vlmt_common.store.photo_files import find_photos, read_photo
-from vlmt_extractor.image import read_image
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM"]
 
@@ -227,7 +227,7 @@ def read_capped(folder, data, megabytes):
         picture = read_image(open(sys.argv[1], "rb").read(), lambda *size: (320, 320))
         print(picture.width, picture.height)
     """
-    return run_capped("from vlmt_extractor.image import read_image", code, folder / "photo", megabytes=megabytes)
+    return run_capped("from vlmt_common.image import read_image", code, folder / "photo", megabytes=megabytes)
 
 
 @pytest.mark.parametrize("size", [(15_000, 14_001), (60_000, 60_000), (1, 100_000_000)])
