@@ -27,7 +27,10 @@ CREATE INDEX translations_by_sentence ON translations (sentence, replace(senses,
 CREATE TABLE claims (folder TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (key, folder)) WITHOUT ROWID;
 CREATE TABLE corrections (
     source_language, target_language, source, text, segment, file, key, place, folder, context, senses, escaped,
-    digest, photo, photo_path, whole, how, state, listed, edit, replaced_by, time, number INTEGER PRIMARY KEY);
+    digest, photo, photo_path, whole, how, state, listed, edit, replaced_by, unlinked, time,
+    number INTEGER PRIMARY KEY);
+CREATE INDEX corrections_by_links ON corrections (unlinked) WHERE unlinked != '';
+CREATE INDEX corrections_of_runs ON corrections (key, file) WHERE whole;
 CREATE INDEX corrections_by_context ON corrections (source, target_language, context);
 CREATE INDEX corrections_by_segment ON corrections (segment, source);
 CREATE INDEX corrections_by_key ON corrections (key, source);
@@ -58,7 +61,7 @@ INSERT INTO corrections SELECT old.source_language, target_language, old.source,
     coalesce(key, ''), coalesce(place, ''), coalesce(folder, ''), '', '', 0,
     CASE old.photo WHEN '' THEN '' ELSE coalesce((SELECT digest FROM digests WHERE path = old.photo_path),
     '?' || old.photo) END,
-    old.photo, old.photo_path, 1, 'edited', 'uncut', 0, old.rowid, NULL, time, old.rowid
+    old.photo, old.photo_path, 1, 'edited', 'uncut', 0, old.rowid, NULL, '', time, old.rowid
     FROM corrections_1 AS old LEFT JOIN texts_1 USING (id) LEFT JOIN outputs_1 ON output = number GROUP BY old.rowid;
 INSERT INTO outputs SELECT path, folder, name, source_language, language, reading, number, NULL, NULL FROM outputs_1;
 INSERT INTO versions SELECT number, path, digest, NULL, CASE WHEN replaces IS NULL THEN '?' ELSE '' END FROM outputs_1;

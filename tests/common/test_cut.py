@@ -32,7 +32,7 @@ PARTS = [
 def test_a_text_is_its_sentences_and_what_stands_between_them(text):
     cut = Cut(text)
     assert cut.joined(cut.sentences) == text
-    assert "".join(gap + each for gap, each in zip(cut.gaps, [*cut.as_written(), ""], strict=True)) == text
+    assert ("".join(cut.parts), cut.parts[1::2]) == (text, cut.as_written())
 
 
 def test_a_sentence_is_the_same_wherever_it_stands_and_whatever_it_links_to():

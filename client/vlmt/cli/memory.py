@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import click
@@ -73,7 +74,8 @@ def history(language: str | None, text: str | None, as_json: bool) -> None:
             when = datetime.fromtimestamp(row.time).astimezone().isoformat(timespec="seconds")
             fields = {name: getattr(row, name) for name in _HISTORY} | {"time": when}
             state = f", {row.state}" * (row.state != "active")
-            line = f"{row.edit}  {when[:16]}  {row.target_language}  {row.how}{state}  {row.source!r} -> {row.text!r}"
+            line = f"{row.edit}  {when[:16]}  {row.target_language}  {row.how}{state}  {row.file} {row.place}"
+            line += f"\n  {shorten(row.source, 200)}\n  {shorten(row.text, 200)}"
             click.echo(json.dumps(fields, ensure_ascii=False) if as_json else line)
 
 

@@ -146,6 +146,7 @@ def _slot(message: _Message, singular: list[bool], foreign: bool) -> Slot:
             trimmed(source),
             f"line {message.fields['msgid'].line}" + (f", {keyword}" if plural else ""),
             "\t".join([message.text("msgctxt"), message.text("msgid"), keyword]),
+            meaning=message.text("msgctxt"),
             has_id=True,
             translation=trimmed(target) if target else None,
             needs_review=_is_fuzzy(message),

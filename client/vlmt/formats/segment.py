@@ -24,6 +24,7 @@ class Segment:
     needs_review: bool = False  # a bilingual file has marked its translation so
     kind: Kind | None = None  # None where the file does not say
     product: str = ""  # for a person: the title or the id of its row
+    meaning: str = ""  # what tells it from other texts with the same words, as PO's msgctxt does
     has_id: bool = False  # its key names it, and not only its column or element
     row: str = ""  # from ``read_back``: a hash of its row's other cells
 

@@ -10,7 +10,7 @@ from vlmt.localization.texts import Sentence, Text
 from vlmt.memory.outputs import Origin, Use
 from vlmt.memory.review import rank_of
 from vlmt_common.messages import Flag
-from vlmt_common.text.cut import AsWritten
+from vlmt_common.text.cut import JOINED, AsWritten
 from vlmt_common.value import fingerprint
 
 
@@ -36,9 +36,15 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
     whole, written = text.cut.filled(translations) if text.cut else (translations[0], translations)
     uses = []
     for sentence, each, translation in zip(text.sentences, made, written, strict=True):
+        if each.text is JOINED:
+            continue
         at, found, is_missing = sentence.at, sentence.correction, each.origin == "none"
         rank = rank_of(each.flags, sentence.entry and sentence.entry.score, is_missing)
-        id = text.id + fingerprint(at.source)[:8] if found and found.is_apart else _row_id(language, sentence)
+        id = (
+            text.id + fingerprint(at.source)[:8]
+            if found and found.is_apart
+            else _row_id([language, segment.meaning], sentence)
+        )
         shown = at.source, "" if is_missing else translation, each.origin, " ".join(each.flags), each.error, rank
         number = found.correction.number if found else None
         engine = sentence.entry.model if sentence.entry and each.origin == "model" else ""
@@ -53,7 +59,7 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
 def _made(text: Text, sentence: Sentence, absent: str) -> _Made:
     entry = sentence.entry
     if sentence.correction:
-        return _Made(AsWritten(sentence.correction.text), "person")
+        return _Made(AsWritten(sentence.correction.text) if sentence.at.source else JOINED, "person")
     if not entry or entry.score is None:
         return _Made(sentence.text, "none", error=entry.error if entry else absent)
     if text.photo.error and sentence.needs_photo:
@@ -71,7 +77,7 @@ def _left_if_foreign(text: Text, made: list[_Made]) -> list[_Made]:
     return [_Made(own.text, "model", ("wrong_language",)) if each.origin == "model" else each for own, each in pairs]
 
 
-def _row_id(language: str, sentence: Sentence) -> str:
+def _row_id(common: list[str], sentence: Sentence) -> str:
     """Places share a row under review unless a photo or a gender sets them apart."""
     at = sentence.at
     chosen = (
@@ -79,4 +85,4 @@ def _row_id(language: str, sentence: Sentence) -> str:
         if "!" in (at.senses or "")
         else {}
     )
-    return f"s{fingerprint([language, at.source, chosen, at.digest * at.by_photo])[:20]}"
+    return f"s{fingerprint([*common, at.source, chosen, at.digest * at.by_photo])[:20]}"

@@ -46,9 +46,10 @@ def check_replaceable(
     if present != seen.digest:
         raise VlmtError(f"{path} was saved during this run, so it is left as it is: run the command again.")
     if seen.skeleton not in (None, skeleton) and seen.is_checked:
+        where = f"first in {seen.where}" if seen.where else "such as to a price, an id or the markup"
         raise VlmtError(
-            f"{path} has changes beside its translations, such as to a price, an id or the markup, so it is left as "
-            "it is. Its edited translations are in the memory: make the others in the input, or delete this file."
+            f"{path} has changes beside its translations, {where}, so it is left as it is. "
+            "Its edited translations are in the memory: make the others in the input, or delete this file."
         )
     if seen.skeleton not in (None, skeleton) or format_of(path).name == "xlsx":
         copy = memory.path.parent / "replaced" / present[:12] / path.name

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vlmt.formats import Segment, open_document
 from vlmt.localization.photos import Photo, PhotoFinder
-from vlmt.memory.corrections import Corrections, Found, Occurrence
+from vlmt.memory.corrections import OWN_SEGMENT, Corrections, Found, Occurrence
 from vlmt.memory.cutting import contexts
 from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
@@ -126,17 +126,23 @@ class FileTexts:
         readings = self._keys.read(sentences, segment.kind)
         needed = any(each.use for each in readings)
         photo = self._photos.find(segment.photo, self._file.path, self._index, needed) if segment.photo else Photo()
-        key = segment.key if segment.has_id else None
-        whole = Occurrence(segment.text, id, key, "", cut.is_escaped, photo.identity, "", True)
+        place = id, segment.key, segment.has_id, sources
+        own = contexts(sources, self._file.name, segment.key, segment.meaning)
+        whole = Occurrence(segment.text, *place, "", cut.is_escaped, photo.identity, "", True)
         if sources != [segment.text] and (found := self._corrections.find(whole)):
             return Text(segment, id, photo, None, (Sentence(whole, segment.text, False, found),))
         around = segment.text if len(sentences) > 1 else ""
-        own = zip(sentences, sources, contexts(sources, self._file.name, segment.key), readings, strict=True)
-        looked_up = tuple(
+        looked_up = [
             self._sentence(text, whole._replace(source=source, context=context), reading, around)
-            for text, source, context, reading in own
-        )
-        return Text(segment, id, photo, cut if is_cut else None, looked_up)
+            for text, source, context, reading in zip(sentences, sources, own, readings, strict=True)
+        ]
+        for first, end, found in (
+            self._corrections.runs(whole, cut.parts) if is_cut and sources != [segment.text] else ()
+        ):
+            run = whole._replace(source=found.correction.source, context=OWN_SEGMENT)
+            taken_in = Sentence(run._replace(source=""), "", False, found._replace(text=""))
+            looked_up[first:end] = [Sentence(run, run.source, False, found), *[taken_in] * (end - first - 1)]
+        return Text(segment, id, photo, cut if is_cut else None, tuple(looked_up))
 
     def _sentence(self, text: str, at: Occurrence, reading: _Reading, around: str) -> Sentence:
         target, at, around = (

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import html
 import json
+import re
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Literal, NamedTuple
 
 from vlmt.formats.segment import trimmed
@@ -23,6 +24,8 @@ How = Literal["edited", "approved", "imported"]
 State = Literal["active", "held", "replaced", "reverted", "uncut"]
 UNLISTED, WATCHED, LISTED = range(3)  # one that is watched is listed for review if no text of its folder has its source
 OWN_SEGMENT = "own"  # a context that only its own segment has
+TOGETHER = "with "  # the same, but for any segment of its key that has all the sentences whose checksums follow
+_LINK = re.compile(r"""(?:(?<=href=")|(?<=href=')|(?<=\]\())[^\s"'()]*""")
 _TRIED = 200  # of the corrections that a sentence has for other photos
 
 
@@ -31,7 +34,7 @@ class Correction(NamedTuple):
 
     source_language: str
     target_language: str
-    source: str  # a sentence as it is written, or with ``whole`` a text that could not be cut like its translation
+    source: str  # a sentence as it is written, or with ``whole`` a run of them that is not cut like its translation
     text: str
     segment: str = ""  # the id of the text in which it was made, where it comes before any other
     file: str = ""
@@ -50,6 +53,7 @@ class Correction(NamedTuple):
     listed: int = UNLISTED
     edit: int = 0  # the number that a person knows it by, which those made together share
     replaced_by: int | None = None
+    unlinked: str = ""  # its source without the links' targets, if it has any
     time: float = 0.0
     number: int | None = None
 
@@ -67,7 +71,9 @@ class Occurrence(NamedTuple):
 
     source: str
     segment: str
-    key: str | None  # None unless it names the segment
+    key: str
+    has_id: bool  # its key names the segment
+    neighbours: Sequence[str]  # all the segment's sentences
     context: str
     escaped: bool
     digest: str
@@ -88,23 +94,71 @@ class Corrections:
         self._memory, self._folder, self._file = memory, folder, file
         self._languages = languages[0], memory_language(languages[1])
 
-    def has(self, source: str) -> bool:
-        sql = "SELECT 1 FROM corrections WHERE source = ? AND target_language = ? LIMIT 1"
-        return bool(self._memory.one(sql, source, self._languages[1]))
-
     def find(self, at: Occurrence) -> Found | None:
-        """The segment's own, and else the latest that serves here."""
-        if not self.has(at.source):
-            return None
+        """The segment's own, and else the latest that serves here, if need be for other links."""
+        if self._memory.one("SELECT 1 FROM corrections WHERE source = ? LIMIT 1", at.source) and (
+            found := self._find(at)
+        ):
+            return found
+        sql = "SELECT source FROM corrections WHERE unlinked = ? AND unlinked != '' AND source != ?"
+        sql += " ORDER BY number DESC LIMIT 20"
+        for (source,) in (
+            list(self._memory.rows(sql, unlinked, at.source)) if (unlinked := _unlinked(at.source)) else ()
+        ):
+            if found := self._find(at._replace(source=source)):
+                return found._replace(text=_relinked(found.text, source, at.source))
+        return None
+
+    def runs(self, at: Occurrence, parts: Sequence[str]) -> Iterator[tuple[int, int, Found]]:
+        """The segment's own corrections of several sentences at once, each with its first and one beyond its last."""
+        sql = (
+            "SELECT * FROM corrections INDEXED BY corrections_of_runs WHERE key = ? AND file = ? AND whole"
+            " AND context = ? AND target_language = ? AND state = 'active' AND instr(?, source) ORDER BY number DESC"
+        )
+        starts, taken = [0, *accumulate(map(len, parts))], set[int]()
+        text, firsts, ends = "".join(parts), starts[1:-1:2], starts[2::2]
+        for each in map(
+            Correction._make, self._memory.rows(sql, at.key, self._file, OWN_SEGMENT, self._languages[1], text)
+        ):
+            start = next((n for n in firsts if text.startswith(each.source, n) and n + len(each.source) in ends), None)
+            if start is not None:
+                run = range(firsts.index(start), ends.index(start + len(each.source)) + 1)
+                # Without ids, one sentence is too little to know a text by once that has changed.
+                if taken.isdisjoint(run) and (at.has_id or each.segment == at.segment or len(run) > 1):
+                    taken.update(run)
+                    yield run.start, run.stop, Found(each.text, each, True)
+
+    def _find(self, at: Occurrence) -> Found | None:
         own = self._latest(at, "segment", "segment = ?", at.segment)
-        if at.key is not None:
-            where = "key = ? AND file = ? AND segment != '' AND context IN (?, ?)"
-            own = chain(own, self._latest(at, "key", where, at.key, self._file, at.context, OWN_SEGMENT))
-        shared = self._latest(at, "context", "context = ?", at.context)
-        if at.digest:
-            same_photo = self._latest(at, "digest", "digest = ? AND context = ?", at.digest, at.context)
-            shared = iter(sorted([*_first(shared), *_first(same_photo)], key=lambda each: -(each.number or 0)))
-        mine, usual = next(own, None), next(shared, None)
+        if at.has_id:
+            own = chain(
+                own,
+                self._latest(
+                    at,
+                    "key",
+                    "key = ? AND file = ? AND segment != '' AND (context IN (?, ?) OR context LIKE 'with %')",
+                    at.key,
+                    self._file,
+                    at.context,
+                    OWN_SEGMENT,
+                ),
+            )
+        else:
+            present = set(map(text_checksum, at.neighbours))
+            bound = self._latest(at, "key", "key = ? AND file = ? AND context LIKE 'with %'", at.key, self._file)
+            own = chain(
+                own,
+                (
+                    each
+                    for each in bound
+                    if present.issuperset(each.context.split()[1:]) and len(each.context.split()) > 2
+                ),
+            )
+        others = [self._latest(at, "context", "context = ?", at.context)]
+        others += [self._latest(at, "digest", "digest = ? AND context = ?", at.digest, at.context)] * bool(at.digest)
+        others += [self._latest(at, "context", "context = '' AND how = 'imported' AND segment = ''")] * bool(at.context)
+        latest = filter(None, (next(each, None) for each in others))
+        mine, usual = next(own, None), max(latest, key=lambda each: each.number or 0, default=None)
         if not (found := mine or usual):
             return None
         is_apart = bool(mine and (mine.context or not usual or usual.text != mine.text))
@@ -131,8 +185,20 @@ class Corrections:
         )
 
 
-def _first(corrections: Iterator[Correction]) -> list[Correction]:
-    return [found] if (found := next(corrections, None)) else []
+def _unlinked(source: str) -> str:
+    return _LINK.sub("", source) if "href=" in source or "](" in source else ""
+
+
+def _relinked(text: str, old: str, new: str) -> str:
+    """With the targets of the source ``new``. One that the person chose stays, unless the source's has changed."""
+    targets = dict(zip(_LINK.findall(old), _LINK.findall(new), strict=False))
+    replaced = iter([pair for pair in targets.items() if pair[0] not in _LINK.findall(text)])
+
+    def target(link: re.Match[str]) -> str:
+        was, now = (link[0], targets[link[0]]) if link[0] in targets else next(replaced, ("", ""))
+        return link[0] if was == now else now
+
+    return _LINK.sub(target, text)
 
 
 def _agree(corrected: str, chosen: str) -> bool:
@@ -155,7 +221,7 @@ def store_edit(memory: Memory, corrections: Iterable[Correction]) -> int:
         )
         for each in corrections
     ]
-    memory.insert("corrections", rows)
+    memory.insert("corrections", (each._replace(unlinked=_unlinked(each.source)) for each in rows))
     memory.revise()
     return edit
 

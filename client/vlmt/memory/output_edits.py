@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from vlmt.formats import format_of, open_document
 from vlmt.memory.alignment import align_edits, likeness
-from vlmt.memory.corrections import LISTED, UNLISTED, WATCHED, Correction, store_edit
+from vlmt.memory.corrections import LISTED, OWN_SEGMENT, UNLISTED, WATCHED, Correction, store_edit
 from vlmt.memory.cutting import by_position, distance, edited_sentences
 from vlmt.memory.outputs import OutputFile, Use, WrittenText, add_version, find_output, is_as_written, move_output
 from vlmt_common.errors import StoreWriteError, VlmtError
@@ -35,6 +35,7 @@ class Inspected(NamedTuple):
     problem: str | None = None  # why it must not be
     skeleton: str | None = None  # if no version had this one, more than translations was changed
     is_checked: bool = True  # false if its versions are from before skeletons were kept
+    where: str = ""  # the first row that no version had
 
 
 class _Edit(NamedTuple):
@@ -43,7 +44,7 @@ class _Edit(NamedTuple):
 
 
 def unreadable_edits(path: Path, error: VlmtError, how: str) -> VlmtError:
-    cause = str(error).replace(str(path), "it").partition(": ")[0].rstrip(".")
+    cause = str(error).replace(str(path), "the file").partition(": ")[0].rstrip(".")
     return VlmtError(
         f"{path} has been changed and cannot be read ({cause}), so it is left as it is: "
         f"save it {how}, or delete it to drop its edits."
@@ -108,18 +109,24 @@ def take_output_edits(memory: Memory, output: OutputFile, current: int) -> Inspe
             memory.execute(f"INSERT INTO texts {copy}", number, base)
             memory.insert("texts", ((number, *each._replace(origin="person")) for each in (*taken, *approved)))
     is_checked = memory.one("SELECT skeleton FROM versions WHERE number = ?", base)[0] is not None
-    return Inspected(digest, problem, None if alike else skeleton, is_checked)
+    rows = "SELECT row FROM texts WHERE version IN (SELECT number FROM versions WHERE path = ?)"
+    where = not alike and memory.one(
+        f"SELECT place FROM now WHERE row != '' AND row NOT IN ({rows}) ORDER BY position", str(path)
+    )
+    return Inspected(
+        digest, problem, None if alike else skeleton, is_checked, where[0].partition(",")[0] if where else ""
+    )
 
 
 def _read(memory: Memory, output: OutputFile) -> str:
     """The file's texts go into the temporary table ``now``. Returns its skeleton."""
     memory.execute("DROP TABLE IF EXISTS now")
-    memory.execute("CREATE TEMPORARY TABLE now (position, key, row, text, approved, has_id)")
+    memory.execute("CREATE TEMPORARY TABLE now (position, key, row, text, approved, place)")
     try:
         document = open_document(output.path, **output.reading)
         segments, is_bilingual = document.read_back(output.path), document.format.kind == "bilingual"
         rows = (
-            (position, each.key, each.row, each.translation or "", is_bilingual and not each.needs_review, each.has_id)
+            (position, each.key, each.row, each.translation or "", is_bilingual and not each.needs_review, each.place)
             for position, each in enumerate(segments)
         )
         with memory.transaction(immediate=False):
@@ -179,7 +186,8 @@ def _take(memory: Memory, output: OutputFile, edits: Sequence[_Edit]) -> Iterato
             is_sure = False
         whole, written = _as_written(memory, output, base)
         found = edited_sentences(whole._replace(text=edit.text), base.shown, written)
-        store_edit(memory, found if is_sure else [whole._replace(text=edit.text, state="held", listed=LISTED)])
+        for each in found if is_sure else [whole._replace(text=edit.text, state="held", listed=LISTED)]:
+            store_edit(memory, [each])
         yield base._replace(position=edit.bases[0].position, shown=edit.text, id=base.id * is_sure)
 
 
@@ -227,8 +235,9 @@ def _as_written(memory: Memory, output: OutputFile, text: WrittenText) -> tuple[
 
 
 def _sentences(whole: Correction, uses: Sequence[Use], shown: str) -> Iterator[Correction]:
-    earlier = by_position(whole) if len(uses) > 1 and any(use.translation not in shown for use in uses) else []
+    earlier = by_position(whole) if any(use.translation not in shown for use in uses) else []
     texts = {each.source: each.text for each in earlier}
     for use in uses:
-        text, is_whole = texts.get(use.source, use.translation or use.source), use.source == whole.source
-        yield use.correction_of(whole._replace(text=text, whole=is_whole and len(Cut(use.source).sentences) > 1))
+        text = texts.get(use.source, use.translation or use.source)
+        is_run = use.context == OWN_SEGMENT or len(Cut(use.source).parts) > 3
+        yield use.correction_of(whole._replace(text=text, whole=is_run))

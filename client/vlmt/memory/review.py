@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from vlmt.formats import MAX_ROW_CHARACTERS
 from vlmt.formats.segment import trimmed
-from vlmt.memory.corrections import LISTED, UNLISTED, WATCHED, Correction, store_edit
+from vlmt.memory.corrections import LISTED, OWN_SEGMENT, UNLISTED, WATCHED, Correction, store_edit
 from vlmt.memory.outputs import Origin, Use
 from vlmt_common.errors import VlmtError
 from vlmt_common.memory import Memory
@@ -41,7 +41,8 @@ _CHOSEN = (
     " AND (?4 = '' OR instr(lower(source || char(10) || shown), lower(?4)))"
 )
 _NOT_APPLIED = {
-    "active": "This edit was not applied, as its source has changed or gone{now}. Approve it to take it off the list.",
+    "active": "This edit was not applied, as its source has changed or gone{now}. "
+    "Correct the new text where it stands, and approve this row to take it off the list.",
     "held": "This edit was not applied, as it may be from an old copy of the file. Approve it if it fits this source.",
 }
 
@@ -141,8 +142,11 @@ def store_review(memory: Memory, folder: Path, row: ReviewRow, translation: str)
         _correct_places(memory, folder, row, text)
     else:
         held = Correction._make(memory.one("SELECT * FROM corrections WHERE number = ?", int(row.id[1:])))
+        if held.state != "held" and text != held.text:
+            raise VlmtError("Its source is in no file any more: correct the new text where it stands.")
         memory.execute("UPDATE corrections SET listed = ? WHERE number = ?", UNLISTED, held.number)
-        store_edit(memory, [held._replace(text=text, state="active", listed=UNLISTED, how="approved", time=0)])
+        if held.state == "held":
+            store_edit(memory, [held._replace(text=text, state="active", listed=UNLISTED, how="approved", time=0)])
     return row._replace(translation=text, origin="person", flags=(), error=None, engine="")
 
 
@@ -151,7 +155,9 @@ def list_unapplied(memory: Memory, folder: Path) -> int:
     watched = f"folder = ?1 AND state = 'active' AND listed != {UNLISTED}"
     if memory.one(f"SELECT 1 FROM corrections WHERE {watched}", str(folder)):
         # A text that was corrected whole stays watched, since any change to its source undoes all that work.
-        used = f"source IN (SELECT source {_USES})"
+        used = (
+            f"number IN (SELECT correction {_USES}) OR (source, target_language) IN (SELECT source, language {_USES})"
+        )
         sql = (
             f"UPDATE corrections SET listed = CASE WHEN {used} THEN whole * {WATCHED} ELSE {LISTED} END WHERE {watched}"
         )
@@ -171,6 +177,7 @@ def _correct_places(memory: Memory, folder: Path, row: ReviewRow, text: str) -> 
     # It stays a segment's own if the row stands apart from the sentence's other places, or if its photo may change.
     own_ids = [use.segment * (row.id.startswith(use.segment) or (row.places == 1 and bool(use.digest))) for use in uses]
     made = [use.correction_of(common)._replace(segment=id) for use, id in zip(uses, own_ids, strict=True)]
+    made = [each._replace(whole=True) if each.context == OWN_SEGMENT else each for each in made]
     edit = store_edit(memory, made)
     written = "SELECT version FROM outputs WHERE folder = ?"
     own = f"number IN (SELECT correction {places}) OR segment IN (SELECT segment {places})"

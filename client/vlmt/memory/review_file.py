@@ -83,7 +83,7 @@ def _take_row(memory: Memory, folder: Path, cells: dict[str, str]) -> str | None
     is_edit = id["checksum"] not in map(text_checksum, (text, cells.get("translation", "")))
     taken = "SELECT 1 FROM corrections WHERE source = ? AND text = ? AND folder = ? AND number > ?"
     row = find_row(memory, folder, id["row"])
-    if text and (is_edit or mark.lower() in _YES):
+    if text and (is_edit or mark.lower() in _YES) and (row or is_edit or not id["row"].startswith("e")):
         source = row.source if row else source
         if not memory.one(taken, source, text, str(folder), int(id["after"] or 0)):
             try:

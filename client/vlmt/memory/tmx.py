@@ -31,7 +31,7 @@ from vlmt_common.value import Value
 
 _PREFIX = "x-vlmt-"
 _UNITS_AT_ONCE = 1000
-_OF_A_CORRECTION = ("segment", "file", "key", "context", "senses", "escaped", "digest", "photo_path")
+_OF_A_CORRECTION = ("segment", "file", "key", "context", "senses", "escaped", "whole", "digest", "photo_path")
 _SENSES = TypeAdapter(dict[str, str])
 _DATE = "%Y%m%dT%H%M%SZ"
 _CODES = ("ph", "bpt", "ept", "it")
@@ -229,6 +229,7 @@ def _pairs(unit: _Unit) -> Iterator[Correction | MemoryEntry]:
                 context=kept.get("context", ""),
                 senses=_senses(kept),
                 escaped=bool(kept.get("escaped")),
+                whole=bool(kept.get("whole")),
                 digest=kept.get("digest", ""),
                 photo=photo,
                 photo_path=own.get("photo-path"),

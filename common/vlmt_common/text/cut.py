@@ -27,6 +27,9 @@ class AsWritten(str):
     """A sentence's translation that has its tags and entities already, as a person's has."""
 
 
+JOINED = AsWritten("")  # for a sentence that the one before it has taken in, with what stood between them
+
+
 class _Place(NamedTuple):
     sentence: int
     slots: dict[str, str]  # the text's own, by those that the sentence has for them
@@ -61,9 +64,22 @@ class Cut:
         return any(parsed.is_escaped for parsed, _ in self._variants)
 
     @property
-    def gaps(self) -> list[str]:
-        """What stands between the sentences."""
-        return self.joined([AsWritten("\0")] * len(self.sentences)).split("\0")
+    def parts(self) -> list[str]:
+        """As they are written: what comes before the first sentence, that sentence, what follows it, and so on.
+
+        The sentences of attributes, which come last in ``sentences``, stay inside their tags.
+        """
+        if not self._variants or self.has_choices:
+            return ["", self.text, ""]
+        parsed, (body, *_) = self._variants[0]
+        parts = [""]
+        for part in body:
+            written = parsed.as_written(_own(part, self.sentences))
+            if isinstance(part, _Place):
+                parts += [written, ""]
+            else:
+                parts[-1] += written
+        return parts
 
     def joined(self, translations: Sequence[str]) -> str:
         return self.filled(translations)[0]
@@ -75,11 +91,15 @@ class Cut:
             return written[0], written
         for parsed, (body, *attributes) in self._variants:
             texts = ["", *("".join(_own(part, written) for part in layout) for layout in attributes)]
-            fill, parts = partial(parsed.filled, translations=texts), []
+            fill, parts = partial(parsed.filled, translations=texts), list[str]()
+            end = 0  # of the last sentence
             for part in body:
+                if isinstance(part, _Place) and written[part.sentence] is JOINED:
+                    del parts[end:]
                 if isinstance(part, _Place) and not isinstance(written[part.sentence], AsWritten):
                     written[part.sentence] = fill(_own(part, written))
                 parts.append(fill(part) if isinstance(part, str) else written[part.sentence])
+                end = len(parts) if isinstance(part, _Place) else end
             variants.append("".join(parts))
         return self._message.filled(variants), written
 

@@ -74,6 +74,46 @@ def test_a_text_that_is_cut_otherwise_stays_whole_and_is_listed_when_its_source_
     assert "Leichte" not in output.read_text() and "Leichte" in review(tmp_path)[0]["translation"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("de SOFT WOOL. de IT IS LIGHT.", "Leichte weiche Wolle."),
+        ("de SOFT WOOL.", "Wolle. Weich."),
+        ("de IT IS LIGHT.</p>", "de IT IS LIGHT.</p><p>Nur online.</p>"),
+        (" de IT IS LIGHT.", ""),
+    ],
+    ids=["joined", "split", "added", "dropped"],
+)
+def test_a_run_that_is_cut_otherwise_leaves_the_rest_of_its_text_open(sent, localize, output, tmp_path, old, new):
+    text = f"<p>Soft wool. It is light.</p><p>One size. {CARE}</p>"
+    localize(file := save(tmp_path / "a.csv", [["sku", "source"], ["A", text], ["B", CARE], ["C", "Soft wool."]]))
+    edit(output, old, new)
+    expected = output.read_text()
+    assert (localize(file)[3], output.read_text()) == (0, expected)
+    edit(output, "B,de MACHINE WASH COLD.", "B,Kalt.")
+    edit(file, "One size.", "One size. New.")
+    localize(file)
+    assert output.read_text() == expected.replace("de MACHINE WASH COLD.", "Kalt.").replace("SIZE.", "SIZE. de NEW.")
+
+
+@pytest.mark.parametrize("head", [["sku", "source"], ["source"]])
+def test_sentences_that_may_have_swapped_places_stay_in_their_own_text(sent, localize, output, tmp_path, head):
+    rows = [head, *([sku, text][-len(head) :] for sku, text in (("A", f"Front pocket. {CARE}"), ("B", CARE)))]
+    localize(file := save(tmp_path / "a.csv", rows))
+    edit(output, "de FRONT POCKET. de MACHINE WASH COLD.", "Kalt reinigen. Tasche vorn.")
+    localize(file)
+    edit(file, "Front pocket.", "New. Front pocket.")
+    localize(file)
+    assert [row[-1] for row in load(output)[1:]] == ["de NEW. Kalt reinigen. Tasche vorn.", "de MACHINE WASH COLD."]
+
+
+def test_a_correction_stays_with_its_messages_context(sent, localize, tmp_path):
+    (file := tmp_path / "a.po").write_text("".join(f'msgctxt "{each}"\nmsgid "Order"\nmsgstr ""\n\n' for each in "ab"))
+    localize(file)
+    edit(output := tmp_path / "out/de/a.po", "de ORDER", "Bestellung")
+    assert (localize(file)[2], output.read_text().count("fuzzy"), output.read_text().count("de ORDER")) == (1, 1, 1)
+
+
 def test_a_new_term_or_new_rules_redo_the_sentences_that_they_touch(shop, sent, localize, tmp_path, monkeypatch):
     sent.clear()
     localize(shop, "--glossary", save(tmp_path / "terms.csv", [["silk", "Seide"], ["kettle", "Kessel"]]))
@@ -210,6 +250,8 @@ def test_a_persons_link_stays(sent, localize, tmp_path, name, link):
     edit(output := tmp_path / "out/de" / name, "/en/sale", "/de/angebote")
     edited = output.read_text()
     assert (localize(file)[2], output.read_text()) == (1, edited)
+    edit(file, "/en/sale", "/en/sale?v=2")
+    assert (localize(file)[2:4], output.read_text()) == ((1, 0), edited.replace("/de/angebote", "/en/sale?v=2"))
 
 
 def test_a_folder_that_cannot_be_written_is_named_with_a_remedy(sent, localize, tmp_path):
