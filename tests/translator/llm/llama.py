@@ -46,8 +46,9 @@ def convert(file):
     for name, weight in found.weights().items():
         if count := config.get(heads.get(name.split(".")[-2])):  # llama.cpp rotates neighbours, and not halves
             weight = weight.reshape(count, 2, -1, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
+        kind = gguf.GGMLQuantizationType["Q8_0" if weight.ndim > 1 else "F32"]
         writer.add_tensor(
-            names.get_name(name, (".weight",)), (weight.half() if weight.ndim > 1 else weight.float()).numpy()
+            names.get_name(name, (".weight",)), gguf.quantize(weight.float().numpy(), kind), raw_dtype=kind
         )
     writer.write_header_to_file(), writer.write_kv_data_to_file(), writer.write_tensors_to_file(), writer.close()
 

@@ -89,7 +89,9 @@ def test_the_prompt_has_the_photos_sense_and_regions_and_no_photo(llm, settings)
     [found] = services.translate(settings, work, [Row(source="A bat is here.")], [record])
     told = text_of(llm.requests[0])
     assert found.text == "Eine Fledermaus ist hier."
-    assert all(each in told for each in ("flying bat = Fledermaus", "bird", '"here": "hier"')) and "Kessel" not in told
+    assert [each for each in ("flying bat = Fledermaus", "bird", '"here": "hier"', "Kessel") if each not in told] == [
+        "Kessel"
+    ], told
     assert "image_url" not in str(llm.requests)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import base64
 import io
 import logging
-from collections import Counter
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 
 from vlmt_common.errors import VlmtError
@@ -36,6 +36,7 @@ from vlmt_translator.llm.prompt import Prompt
 from vlmt_translator.text.foreign import is_foreign
 
 PHOTO_SIDE = 768
+_QUIET_SECONDS = 600  # for which one kind of failure is told once
 _REGIONS, _TEXT_CHARACTERS = 8, 1500
 _NOT_OF_THE_WORDING: set[Flag] = {"no_photo", "photo_ignored", "gender_guessed", "wrong_language"}
 
@@ -116,8 +117,8 @@ class _Run:
             made = self._made(sentence, answer, choices, flags)
             sentence.made = made.model_copy(update={"usage": Usage() if id(answer) in counted else answer.usage})
             counted.add(id(answer))
-        for failure, count in Counter(each.failure for each in answers.values() if each.failure).most_common(3):
-            logging.getLogger("vlmt").warning("The language model failed on %d sentences: %s.", count, failure)
+        for failure in dict.fromkeys(each.failure for each in answers.values() if each.failure):
+            _tell(self._llm.url, failure, int(time.monotonic() / _QUIET_SECONDS))
         asker.finish()
 
     def _made(self, sentence: _Sentence, answer: Answer, choices: tuple[Choice, ...], flags: set[Flag]) -> Translation:
@@ -163,12 +164,13 @@ class _Run:
                 each.word + f"#{each.occurrence}" * (each.occurrence > 1),
                 " = ".join(dict.fromkeys([each.sense, each.translation or ""])),
             )
-            for each, decision in zip(choices, decisions, strict=True)
-            if each.sense and not decision.is_open and (each.by == "user" or sentence.record)
+            for each in choices
+            if each.sense and (each.by == "user" or sentence.record)
         )
         picture = self._picture(row.photo) if self._llm.photos and row.photo and sentence.use else None
         flags: dict[Flag, bool] = {
             "gender_guessed": any(each.is_guess for each in decisions),
+            "open_sense": any(each.is_open and each.by == "photo" for each in decisions),
             "no_photo": bool(self._llm.photos and sentence.use and not picture),
         }
         background = row.product, SLOT.sub("", row.context)[:_TEXT_CHARACTERS], self._regions(sentence.record)
@@ -204,6 +206,11 @@ class _Run:
         """By which ``hints.obeys`` knows the term's forms."""
         noun = self._lexicon.noun(fixed, self._target)
         return hints.hint(found, hints.form(noun, is_plural) if noun else fixed)
+
+
+@lru_cache(maxsize=64)
+def _tell(_url: str, failure: str, _period: int) -> None:
+    logging.getLogger("vlmt").warning("The language model gave no usable answer, as %s.", failure)
 
 
 def _essence(prompt: Prompt, sentence: _Sentence) -> Prompt:
