@@ -15,7 +15,11 @@ from vlmt.cli import options
 @click.option("--to", metavar="LANG", multiple=True, required=True, help="A target language, such as de. Repeatable.")
 @click.option("-o", "--output", metavar="DIR", required=True, type=Path, help="Files go to DIR/LANG/.")
 @click.option(
-    "--column", "columns", metavar="HEADER", multiple=True, help="A table's column. Repeatable.  [default: source]"
+    "--column",
+    "columns",
+    metavar="HEADER",
+    multiple=True,
+    help="A table's column. Repeatable.  [default: the text of a shop's export, else source]",
 )
 @options.image_column
 @options.images
@@ -49,7 +53,8 @@ def localize(
 
     \b
     Examples:
-      vlmt localize products.csv --column Title --column "Body (HTML)" --to de --to fr -o translated
+      vlmt localize shopify.csv --to de --to fr -o translated
+      vlmt localize stock.xlsx --column Name --column Details --to de -o translated
       vlmt localize site/ --images photos.zip --to de -o translated
     """
     from vlmt.cli.progress import ProgressBar
@@ -60,6 +65,8 @@ def localize(
 
     settings = Settings.load(device=device, precision=precision)
     work = localize_work(settings, paths, dry_run=dry_run, **choices)
+    for export in filter(None, (file.export for file in work.files)):
+        click.echo(export, err=True)
     if dry_run:
         sentences, characters = count_pending(settings, work)
         bound = "At most " if choices["llm_for"] == "flagged" else ""

@@ -102,7 +102,7 @@ def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
         click.echo(f"People have written or approved {math.floor(100 * report.approved)}% of the text.", err=True)
     if report.usage:
         click.echo(f"The language model took {report.usage}.", err=True)
-    as_json = report.model_dump_json(exclude={"warnings", "files", "approved"}, exclude_none=True)
+    as_json = report.model_dump_json(exclude={"warnings", "exports", "files", "approved"}, exclude_none=True)
     click.echo(as_json if shown.as_json else summary)
     return _localization_status(report)
 

@@ -1,74 +1,150 @@
 """A table's cells as segments, whatever the table's format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from vlmt.formats.segment import ReadOptions, Segment, Slot, padded_like, trimmed
-from vlmt.formats.table import (
-    Cells,
-    NamedRow,
-    Table,
-    TextCell,
-    as_text,
-    find_column,
-    fold,
-    is_blank,
-    missing_column,
-    photo_name,
-    words_of,
-)
+from vlmt.formats.columns import Column, column_named
+from vlmt.formats.pieces import filled, frame, whole
+from vlmt.formats.segment import ReadOptions, Segment, Slot
+from vlmt.formats.selection import Selection, select
+from vlmt.formats.shops import shopify_translations
+from vlmt.formats.shops.export import Facts
+from vlmt.formats.table import ID_WORDS, NamedRow, Table, as_text, find_column, fold, is_blank, photo_name, words_of
 from vlmt.formats.text import InputFile
-from vlmt_common.messages import Kind
 from vlmt_common.value import fingerprint
 
-_ID_WORDS = frozenset({"id", "sku", "handle", "key", "slug", "code", "ean", "gtin", "upc", "asin", "ref", "reference"})
-_KINDS: dict[Kind, set[str]] = {
-    "option": {"option", "attribute"},
-    "prose": {"description", "body", "summary", "caption", "alt", "details", "features"},
-    "title": {"title", "name"},
-}
 _NUMBER = re.compile(r"[-+]?[0-9]{1,25}(?:[.,][0-9]{1,25})?")
 _PRODUCT_CHARACTERS = 100
 
 
-def cell_slots(file: InputFile, tables: Sequence[Table], options: ReadOptions) -> Iterator[Slot]:
-    """Of each sheet that has all the columns; if none does, of each that has some."""
-    wanted = options.columns
-    chosen = [table for table in tables if all(map(table.has, wanted))]
-    chosen = chosen or [table for table in tables if any(map(table.has, wanted))]
-    required = [("columns", name) for name in wanted] + [("image_column", options.image_column or "")]
-    for field, name in required:
-        if name and not any(table.has(name) for table in chosen):
-            raise missing_column(file.name, field, name, next((each.labels for each in chosen or tables), []))
-    image = options.image_column or "image"
-    for table in tables:
-        if table in chosen:
-            table.refuse_repeated([*wanted, image], file.name)
-        elif any(map(table.has, wanted)):
-            file.warn(f"Sheet '{table.sheet}' of {file.name} has only some of the columns, so it is not translated.")
-    for table in tables if options.hash_rows else chosen:
-        translated = [column for name in wanted for column in find_column(name, table.columns) if table in chosen]
-        key_column = _key_column(table, wanted, image)
-        if options.hash_rows:
-            yield Slot([], list, row=_row_hash(table, dict.fromkeys(filter(None, table.labels), "header"), ()))
+def cell_slots(file: InputFile, tables: Callable[[], Sequence[Table]], options: ReadOptions) -> Iterator[Slot]:
+    """``tables`` reads the file from its start, which an export needs twice."""
+    for place, selection in enumerate(select(file, tables(), options)):
+        if selection.columns or options.hash_rows:
+            yield from _Cells(file, selection, options, lambda place=place: tables()[place].rows).slots()  # type: ignore[misc]
+
+
+class _Cells:
+    def __init__(
+        self, file: InputFile, selection: Selection, options: ReadOptions, rows: Callable[[], Iterator[NamedRow]]
+    ) -> None:
+        self._file, self._options, self._rows_again = file, options, rows
+        self._table, self._columns, self._photos, self._export = selection
+        self._target = self._export.target if self._export else ""
+        others = [name for name in self._table.labels if name and fold(name) not in map(fold, self._columns)]
+        # The untranslated column that best tells rows apart: an id, else the photo, else the first.
+        keys = [*filter(_is_id, others), *(name for name in self._photos if name in others), *others]
+        self._key = next(iter(keys), "")
+
+    def slots(self) -> Iterator[Slot]:
+        table, hashes = self._table, self._options.hash_rows
+        if hashes:
+            yield Slot([], list, row=self._hash(dict.fromkeys(filter(None, table.labels), "header")))
         for row in table.rows:
-            own = _row_hash(table, row.cells, translated) if options.hash_rows else ""
-            if own:
+            found = {column for name in self._columns for column in find_column(name, row.cells)}
+            columns = [column for column in row.cells if column in found]
+            if own := self._hash(self._untranslated(row, columns)) if hashes else "":
                 yield Slot([], list, row=own)
-            if table in chosen:
-                yield from _row_slots(table, row, wanted, image, key_column, own)
+            if self._columns:
+                yield from self._row_slots(row, columns, own)
+
+    def _untranslated(self, row: NamedRow, columns: Sequence[str]) -> dict[str, str]:
+        """A formula stands for its result, which changes with the cells that it reads."""
+        cells = {column: as_text(value) for column, value in row.cells.items() if not is_blank(value)}
+        if self._target:
+            return {column: text for column, text in cells.items() if fold(column) != self._target}
+        for column in columns:
+            if isinstance(value := row.cells[column], str):
+                cells[column] = frame(value, self._column(column).syntax(value))
+        return cells | dict(row.formulas)
+
+    def _hash(self, cells: dict[str, str]) -> str:
+        """However a spreadsheet program spells them. Empty if they all are."""
+        others = {fold(column): _respelled(text.strip()) for column, text in cells.items() if text}
+        return fingerprint([self._table.sheet, others])[:16] if others else ""
+
+    def _column(self, header: str) -> Column:
+        field = self._export and self._export.field_of(header)
+        return field.column if field else column_named(header)
+
+    @cached_property
+    def _products(self) -> dict[str, dict[str, str]]:
+        assert self._export
+        return {} if self._options.hash_rows else self._export.products(self._rows_again(), self._table.columns)
+
+    @cached_property
+    def _locales(self) -> tuple[str, str | None]:
+        """That of the rows to fill, and the one that they get instead, if any."""
+        language = self._options.language
+        locale, is_own = shopify_translations.locale_to_fill(self._rows_again(), language)
+        if not is_own:
+            self._file.warn(
+                f"{self._file.name} has no rows for '{language}', so in its copy those for '{locale}' become such, "
+                "with new translations throughout."
+            )
+        return locale, None if is_own else language
+
+    def _row_slots(self, row: NamedRow, columns: Sequence[str], row_hash: str) -> Iterator[Slot]:
+        sheet = self._table.sheet
+        place = f"{sheet}!{row.number}:{row.number}" if sheet else f"line {row.number}"
+        nested = [column for column in columns if row.cells[column] and isinstance(row.cells[column], list | dict)]
+        if fault := row.fault or (nested and f"has a list or an object as its '{nested[0]}': give one text a row"):
+            where = f"Row {row.number} of '{sheet}'" if sheet else f"Line {row.number}"
+            yield Slot([Segment("", place, "unread", error=f"{where} {fault}.")], list)
+            return
+        if self._target:
+            common = Segment("", place, row=row_hash)
+            yield from shopify_translations.row_slots(row, common, *self._locales, self._options.hash_rows)
+            return
+        own: Facts = self._export.facts(row) if self._export else {}
+        product_id = self._export.product(own) if self._export else ""
+        product = self._products.get(product_id, {}) if self._export else {}
+        id = as_text(row.cells.get(self._key)).strip()
+        titles = (as_text(row.cells[name]).strip() for name in row.cells if self._column(name).kind == "title")
+        title = (self._export and (own | product).get(self._export.title)) or next(filter(None, titles), "")  # type: ignore[operator]
+        common = Segment(
+            *("", place),
+            product=(title or id * _is_id(self._key))[:_PRODUCT_CHARACTERS],
+            has_id=_is_id(self._key) and bool(id.lstrip("0")),
+            row=row_hash,
+        )
+        for header in columns:
+            value = row.cells[header]
+            if not (isinstance(value, str) and value.strip() and (cell := row.text_cell(header, None))):
+                continue
+            column, family, photos = self._column(header), "", self._photos
+            if field := self._export and self._export.field_of(header):
+                option = own.get(field.named_by) or product.get(field.named_by) if field.named_by else ""
+                is_frozen = field.frozen_by and (field.frozen_by in own or field.frozen_by in product)
+                column = replace(column, option=option or "", reserved=".*" if is_frozen else column.reserved)
+                shared = re.sub(r"\d", "", header) if not field.named_by else fold(option or field.named_by)
+                family = f"{sheet}\t{product.get('') or product_id or row.number}\t{shared}"
+                photos = [name for name in photos if fold(name) in field.photos] if field.photos else photos
+            if cell.formatted and column.kind not in ("label", "option"):
+                (value, edit), column = cell.formatted, replace(column, syntax=whole)
+            else:
+                edit = cell.edit
+            template = replace(
+                common,
+                place=cell.place or f"{place}, {header}",
+                key="\t".join([sheet or "", fold(header), id.lstrip("0")]),  # a spreadsheet program saves 007 as 7
+                photo=self._photo(row, photos, product),
+            )
+            yield _slot(value, column, template, family, edit)
+
+    def _photo(self, row: NamedRow, columns: Sequence[str], product: Facts) -> str | None:
+        """The row's own, and else its product's."""
+        names = [photo_name(row.cells[each]) for name in columns for each in find_column(name, row.cells)]
+        names += (product.get(fold(name)) for name in self._photos if product)
+        return next((each for each in names if each and not (self._export and each in self._export.blanks)), None)
 
 
-def _row_hash(table: Table, cells: Cells, translated: Sequence[str]) -> str:
-    """Of what is not text to translate, however a spreadsheet program spells it. Empty if there is nothing else."""
-    others = {
-        fold(column): _respelled(as_text(value).strip())
-        for column, value in cells.items()
-        if not (is_blank(value) or (column in translated and isinstance(value, str)))
-    }
-    return fingerprint([table.sheet, others])[:16] if others else ""
+def _slot(value: str, column: Column, common: Segment, family: str, edit: Callable[[str], object]) -> Slot:
+    pieces = column.syntax(value)
+    return Slot(column.segments(pieces, common, family), lambda *texts: [edit(filled(value, pieces, texts))])
 
 
 def _respelled(cell: str) -> str:
@@ -78,57 +154,5 @@ def _respelled(cell: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def column_kind(column: str) -> Kind | None:
-    words = words_of(column)
-    return next((kind for kind, telling in _KINDS.items() if words & telling), None)
-
-
-@lru_cache(maxsize=256)
 def _is_id(column: str) -> bool:
-    return bool(words_of(column) & _ID_WORDS)
-
-
-def _key_column(table: Table, wanted: Sequence[str], image: str) -> str:
-    """The untranslated column that best tells rows apart: an id, else the photo, else the first."""
-    others = [label for label in table.labels if label and fold(label) not in map(fold, wanted)]
-    ids = [label for label in others if _is_id(label)]
-    return next(iter([*ids, *find_column(image, others), *others]), "")
-
-
-def _row_slots(
-    table: Table, row: NamedRow, wanted: Sequence[str], image: str, key_column: str, row_hash: str
-) -> Iterator[Slot]:
-    place = f"{table.sheet}!{row.number}:{row.number}" if table.sheet else f"line {row.number}"
-    found = [find_column(name, row.cells) for name in wanted]
-    columns = [column for column in row.cells if any(column in each for each in found)]
-    nested = [column for column in columns if row.cells[column] and isinstance(row.cells[column], list | dict)]
-    fault = row.fault or (nested and f"has a list or an object as its '{nested[0]}': give one text a row")
-    if fault:
-        where = f"Row {row.number} of '{table.sheet}'" if table.sheet else f"Line {row.number}"
-        yield Slot([Segment("", place, "unread", error=f"{where} {fault}.")], list)
-        return
-    photo = next((photo_name(row.cells[column]) for column in find_column(image, row.cells)), None)
-    row_key = as_text(row.cells.get(key_column)).strip().lstrip("0")  # a spreadsheet program saves 007 as 7
-    titles = (as_text(row.cells[column]).strip() for column in row.cells if column_kind(column) == "title")
-    product = next(filter(None, titles), as_text(row.cells.get(key_column)).strip() * _is_id(key_column))[
-        :_PRODUCT_CHARACTERS
-    ]
-    for column in columns:
-        value = row.cells[column]
-        if isinstance(value, str) and value.strip() and (cell := row.text_cell(column)):
-            key = "\t".join([table.sheet or "", fold(column), row_key])
-            segment = Segment(
-                trimmed(value),
-                cell.place or f"{place}, {column}",
-                key,
-                photo=photo,
-                kind=column_kind(column),
-                product=product,
-                has_id=_is_id(key_column) and bool(row_key),
-                row=row_hash,
-            )
-            yield _slot(segment, value, cell)
-
-
-def _slot(segment: Segment, value: str, cell: TextCell) -> Slot:
-    return Slot([segment], lambda translation: [cell.edit(padded_like(value, translation))])
+    return bool(words_of(column) & ID_WORDS)

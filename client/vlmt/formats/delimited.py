@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from vlmt.formats.header import find_header, split_header
 from vlmt.formats.limits import HEAD_ROWS, MAX_LINE_CHARACTERS
 from vlmt.formats.segment import Edit
 from vlmt.formats.table import (
@@ -17,10 +18,7 @@ from vlmt.formats.table import (
     Table,
     TextCell,
     count_named,
-    find_column,
-    find_header,
     is_blank,
-    split_header,
 )
 from vlmt.formats.text import InputFile, TextLine, without_ending
 
@@ -28,7 +26,7 @@ SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a separator that texts do not hold, so that their commas stay text
 _NEEDS_QUOTES = re.compile(r'^\s|\s$|^$|[",;\t\r\n]')  # Excel quotes a comma even between tabs
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_HARMLESS = re.compile(r"\s*[+-]?[\d.,]*(\d[eE][+-]?\d+)?%?\s*")  # a signed number, or a dash for "none"
+_HARMLESS = re.compile(r"\s*\+?[\d\s.,\-/()%]*(\d[eE][+-]?\d+%?\s*)?")  # a number, a phone's, or a dash for "none"
 
 
 class CsvDialect(NamedTuple):
@@ -44,9 +42,11 @@ def tables(file: InputFile, wanted: Sequence[str]) -> list[Table]:
     separators = "\t,;|" if file.path.suffix.lower() == ".tsv" else SEPARATORS
     splits = {line.number: (line.text, *split_line(line.text, separators, wanted)) for line in head}
     rows = [RawRow(number, cells) for number, (_, _, cells) in splits.items()]
-    dialect = _dialect(*splits[find_header(rows, wanted).number]) if rows else CsvDialect(",", 0)
-    header, body = split_header(raw_rows(file, lines, dialect), wanted, file.name)
-    places = [header.labels.index(label) for name in wanted for label in find_column(name, header.labels)]
+    top = (find_header(rows, wanted) or rows[0]) if rows else None
+    dialect = _dialect(*splits[top.number]) if top else CsvDialect(",", 0)
+    header, body = split_header(raw_rows(file, lines, dialect), wanted, file)
+    named = header.table((), "")
+    places = [named.columns.index(column) for name in wanted for column in named.find(name)]
     checked = (_checked(row, len(header.labels), min(places, default=0)) for row in body)
     return [header.table(checked, "", separator=dialect.separator)]
 
@@ -170,12 +170,16 @@ class _LineFeed:
         del self.taken[1:]
 
 
-def _text_cell(lines: list[TextLine], cells: list[str], dialect: CsvDialect, place: int) -> TextCell:
-    return TextCell("", partial(_edit, lines, cells[: place + 1], dialect))
+def _text_cell(
+    lines: list[TextLine], cells: list[str], dialect: CsvDialect, place: int, source: str | None
+) -> TextCell:
+    return TextCell("", partial(_edit, lines, cells[: place + 1], place, dialect, source))
 
 
-def _edit(lines: list[TextLine], cells: list[str], dialect: CsvDialect, text: str) -> Edit:
-    """Puts ``text`` in place of the last of ``cells``, which are the row's first."""
+def _edit(
+    lines: list[TextLine], cells: list[str], place: int, dialect: CsvDialect, source: str | None, text: str
+) -> Edit:
+    """Puts ``text`` at ``place``: for the last of ``cells``, which are the row's first, or after a short row."""
     row = "".join(line.text for line in lines)
     end = -1
     for cell in cells:
@@ -184,15 +188,17 @@ def _edit(lines: list[TextLine], cells: list[str], dialect: CsvDialect, text: st
             start += 1
         was_quoted = row.startswith(_quoted(cell), start)
         end = start + len(_quoted(cell) if was_quoted else cell)
+    if lacking := dialect.separator * (place + 1 - len(cells)):
+        start, cell, was_quoted = end, "", False
     # A list's dash or a phone number's plus was there before, and an apostrophe would spoil it for an import.
-    if text.lstrip()[:1] in "=＝" or text.lstrip()[:1] != cell.lstrip()[:1]:
+    if text.lstrip()[:1] in "=＝" or text.lstrip()[:1] != (source or cell).lstrip()[:1]:
         text = inert(text)
     if dialect.seldom_quoted:
         starts_quote = text.startswith('"') and (was_quoted or not cell.startswith('"') or text.count('"') % 2)
         quote = starts_quote or re.search("[\t\r\n]", text) or (was_quoted and _NEEDS_QUOTES.search(text))
     else:
         quote = was_quoted or re.search('["\r\n,;]' if dialect.width == 1 else f'["\r\n{dialect.separator}]', text)
-    return Edit(_offset(lines, start), _offset(lines, end), _quoted(text) if quote else text)
+    return Edit(_offset(lines, start), _offset(lines, end), lacking + (_quoted(text) if quote else text))
 
 
 def _offset(lines: list[TextLine], place: int) -> int:

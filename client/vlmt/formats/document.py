@@ -27,6 +27,8 @@ from vlmt.formats.cells import cell_slots
 from vlmt.formats.limits import MAX_ROW_CHARACTERS
 from vlmt.formats.registry import FileFormat, open_input
 from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, UnfitTranslation
+from vlmt.formats.selection import Selection, select
+from vlmt.formats.table import Table
 from vlmt.formats.text import InputFile
 from vlmt_common.value import fingerprint
 
@@ -43,9 +45,7 @@ def open_document(
     name: str | None = None,
 ) -> "Document":
     """``columns`` and ``image_column`` apply to tables only. ``name`` is what messages call the file."""
-    return Document(
-        *open_input(path, encoding, name), ReadOptions(tuple(columns) or ("source",), image_column, language)
-    )
+    return Document(*open_input(path, encoding, name), ReadOptions(tuple(columns), image_column, language))
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,13 @@ class Document:
     def warnings(self) -> list[str]:
         """What reading has passed over so far. Each is also logged, once."""
         return self.file.warnings
+
+    def selections(self) -> list[Selection]:
+        """What is taken from each sheet of a table. A file of another kind has none."""
+        return select(self.file, self._tables(), self.options) if self.format.kind == "table" else []
+
+    def _tables(self) -> list[Table]:
+        return self.format.module.tables(self.file, self.options.columns or ("source",))
 
     def segments(self) -> Iterator[Segment]:
         for slot in self.slots():
@@ -77,11 +84,11 @@ class Document:
             waiting: list[Any] = []
             changed = False
             for slot in self.slots():
-                texts = [self._to_write(segment, translate(segment)) for segment in slot.segments]
+                texts = [self._to_write(segment, translate(segment), slot.is_beside) for segment in slot.segments]
                 tried = [(segment, text) for segment, text in zip(slot.segments, texts, strict=True) if text]
                 try:
                     waiting += self._filled(slot, texts) if tried else slot.otherwise
-                    changed = changed or any(text != segment.text for segment, text in tried)
+                    changed = changed or any(slot.is_beside or text != segment.text for segment, text in tried)
                 except UnfitTranslation as reason:
                     waiting += slot.otherwise
                     failed.extend(
@@ -103,16 +110,16 @@ class Document:
     def slots(self) -> Iterator[Slot]:
         module = self.format.module
         if self.format.kind == "table":
-            slots = cell_slots(self.file, module.tables(self.file, self.options.columns), self.options)
+            slots = cell_slots(self.file, self._tables, self.options)
         else:
             slots = module.slots(self.file, self.options)
         return (slot._replace(segments=[_bounded(segment) for segment in slot.segments]) for slot in slots)
 
-    def _to_write(self, segment: Segment, translation: str | None) -> str | None:
+    def _to_write(self, segment: Segment, translation: str | None, is_beside: bool) -> str | None:
         if segment.error or segment.translation is not None or not (translation and translation.strip()):
             return None
         text = type(translation)(translation.strip())  # it may be ``Approved``
-        return None if text == segment.text and self.format.kind != "bilingual" else text
+        return None if text == segment.text and self.format.kind != "bilingual" and not is_beside else text
 
     def _filled(self, slot: Slot, translations: list[str | None]) -> list[Any]:
         edits = list(slot.fill(*translations))

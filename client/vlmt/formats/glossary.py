@@ -2,8 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -55,22 +53,12 @@ def read_glossary(
     return glossary
 
 
-def utf8_if_possible(file: InputFile) -> InputFile:
-    """Its encoding was given for the captions, and a file that goes with them may well be UTF-8."""
-    if file.encoding and file.path.is_file():
-        with suppress(VlmtError):
-            (plain := replace(file, encoding=None)).check()
-            return plain
-    return file
-
-
 def _rows(found: FileFormat, file: InputFile) -> Iterator[RawRow]:
     if found.name == "jsonl" or found.kind == "bilingual" or file.path.suffix.lower() == ".json":
         raise VlmtError(f"{file.name} cannot be a glossary: save the terms as .txt, .csv, .tsv or .xlsx.")
     if found.name == "xlsx":
         book = found.module.WorkbookReader(file)
         return chain.from_iterable(map(book.rows, book.sheets[:1]))
-    file = utf8_if_possible(file)
     head, lines = read_head(file)
     separator = "\t"  # a comma in a text or TSV file's terms is no separator
     if found.name == "csv":

@@ -42,7 +42,7 @@ def _rows(file: InputFile) -> Iterator[NamedRow]:
                 yield row._replace(text_cell=partial(_text_cell, line, file.codec))
 
 
-def _text_cell(line: TextLine, codec: str, key: str) -> TextCell:
+def _text_cell(line: TextLine, codec: str, key: str, _source: str | None) -> TextCell:
     def edit(text: str) -> Edit:
         start, end = _value_ranges(line.text)[key]
         escaped = not codec.lower().startswith("utf") or (line.text.isascii() and "\\u" in line.text)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue, ValidationError
 
 from vlmt.formats import delimited
-from vlmt.formats.glossary import language_named, utf8_if_possible
+from vlmt.formats.glossary import language_named
 from vlmt.formats.limits import MAX_LEXICON_SENSES, MAX_SENSE_CHARACTERS
 from vlmt.formats.registry import open_input
 from vlmt.formats.table import Cells, Table, as_text, fold
@@ -31,7 +31,6 @@ def read_lexicon(path: str | Path, encoding: str | None = None) -> list[Sense]:
     found, file = open_input(path, encoding)
     if found.kind not in ("table", "text") or file.path.suffix.lower() == ".json":
         raise VlmtError(f"{file.name} cannot be a lexicon: save the senses as .tsv, .csv, .xlsx or .jsonl.")
-    file = file if found.name == "xlsx" else utf8_if_possible(file)
     tables = (found.module if found.kind == "table" else delimited).tables(file, _COLUMNS)
     senses: dict[tuple[str, str], Sense] = {}
     for where, sense in _senses(tables, file.name):

@@ -10,11 +10,11 @@ from vlmt.formats.document import Document
 from vlmt.formats.limits import HEAD_ROWS
 from vlmt.formats.registry import open_input
 from vlmt.formats.segment import ReadOptions
-from vlmt.formats.table import TEXT_HEADERS, Table, as_text, find_column, photo_name, words_of
+from vlmt.formats.shops import recognise
+from vlmt.formats.table import TEXT_HEADERS, Table, as_text, find_column, is_photo_header, photo_name, words_of
 from vlmt_common.store.photo_files import EXTENSIONS
 from vlmt_common.store.photo_refs import first_photo
 
-_PHOTO_WORDS = frozenset({"image", "images", "img", "photo", "photos", "picture", "pictures", "thumbnail"})
 _NOT_TEXT_WORDS = frozenset({"id", "sku", "handle", "url", "file", "vendor", "brand", "target", "translation"})
 _PROSE = re.compile(r"[^\W\d]{2}\W* +\W*[^\W\d]+\W* +\W*[^\W\d]{2}")
 
@@ -26,6 +26,7 @@ class TablePreview:
     rows: list[list[str]]
     text_columns: list[str]  # likely ones
     photo_column: str | None
+    export: str | None = None  # such as "Magento's export of products", whose columns those then are
 
 
 def preview(
@@ -44,12 +45,17 @@ def preview_table(table: Table, rows: int) -> TablePreview:
     head = [row.cells for row in islice(table.rows, max(rows, HEAD_ROWS)) if not row.fault]
     values = {column: [text for row in head if (text := photo_name(row.get(column)))] for column in table.columns}
     photos = [column for column in table.columns if _mostly([_is_photo(text) for text in values[column]])]
-    named = [column for column in table.columns if values[column] and words_of(column) <= _PHOTO_WORDS | {"id"}]
-    named = [column for column in named if words_of(column) & _PHOTO_WORDS]
+    named = [column for column in table.columns if values[column] and is_photo_header(column)]
     photo = next(iter([*find_column("image", table.columns), *photos, *named]), None)
     texts = [column for column in table.columns if column not in (*photos, photo) and _is_text(column, values[column])]
+    texts = [*find_column("source", texts)] or texts
+    if export := None if table.has("source") else recognise(table.labels):
+        texts = [column for column in table.columns if export.field_of(column)]
+        photo = next((each for name in ("image", *export.photos) for each in table.find(name)), None)
     shown = [[as_text(row.get(column)) for column in table.columns] for row in head[:rows]]
-    return TablePreview(table.sheet, list(table.columns), shown, [*find_column("source", texts)] or texts, photo)
+    alone = dict(zip(table.columns, table.choices, strict=True))
+    chosen = [alone[each] for each in texts], alone[photo] if photo else None
+    return TablePreview(table.sheet, table.choices, shown, *chosen, export.name if export else None)
 
 
 def _is_photo(text: str) -> bool:

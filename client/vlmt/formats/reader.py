@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
-from vlmt.formats.cells import column_kind
+from vlmt.formats.columns import column_named
 from vlmt.formats.document import Document
 from vlmt.formats.layout import FileLayout, OriginalFile
 from vlmt.formats.limits import MAX_ROW_CHARACTERS
@@ -68,10 +68,13 @@ def open_captions(
     if found.kind == "table":
         table = caption_table(found, file, names[0])
         table.refuse_repeated(names, file.name)
+        table.mention_title(file)
+        source, image, target = (_as_rows_have(table, name) for name in names)
+        maker = replace(maker, names=(source, image, target))
         required = {"image_column": image_column, "target_column": names[2] if need_target else target_column}
         for option, name in required.items():
             if name and table.columns and not table.has(name):
-                raise missing_column(file.name, option, name, table.labels)
+                raise missing_column(file.name, option, name, table.choices)
         if images and table.columns and not table.has(names[1]):
             _warn_of_no_photos(found, file, names[0])
         layout, rows = _table_layout(found, file, table), (maker.row(row) for row in table.rows)
@@ -91,13 +94,18 @@ def caption_table(found: FileFormat, file: InputFile, source: str) -> Table:
     tables = found.module.tables(file, [source])
     having = [table for table in tables if table.has(source) or (found.name == "jsonl" and not table.columns)]
     if not having:
-        raise missing_column(file.name, "source_column", source, tables[0].labels if tables else [])
+        raise missing_column(file.name, "source_column", source, tables[0].choices if tables else [])
     if len(having) > 1:
         file.warn(
             f"{file.name} has captions on {len(having)} sheets, and only '{having[0].sheet}' is read: "
             "'vlmt localize' translates them all."
         )
     return having[0]
+
+
+def _as_rows_have(table: Table, name: str) -> str:
+    """A column that was chosen by its position has another name there."""
+    return name if find_column(name, table.columns) else next(iter(table.find(name)), name)
 
 
 def _warn_of_no_photos(found: FileFormat, file: InputFile, source: str) -> None:
@@ -143,12 +151,14 @@ class _RowMaker:
         source, _, target = (as_text(row.cells[found[0]]) if found else None for found in keys)
         if fault := row.fault or self._fault(row, keys, source, target):
             return Row(source="", cells=row.cells, error=f"{'Row' if self.in_sheet else 'Line'} {row.number} {fault}.")
+        column = column_named("" if self.need_target else self.names[0])
         return Row(
             source=unicodedata.normalize("NFC", source or ""),
             photo=self._photo(photo_name(row.cells[keys[1][0]]) if keys[1] else None),
             target=target and unicodedata.normalize("NFC", target),
             cells=row.cells,
-            kind=None if self.need_target else column_kind(self.names[0]),
+            kind=column.kind,
+            context=column.option,
         )
 
     def segment_row(self, segment: Segment) -> Row:

@@ -24,7 +24,10 @@ class Segment:
     needs_review: bool = False  # a bilingual file has marked its translation so
     kind: Kind | None = None  # None where the file does not say
     product: str = ""  # for a person: the title or the id of its row
-    meaning: str = ""  # what tells it from other texts with the same words, as PO's msgctxt does
+    meaning: str = ""  # what tells it from other texts with the same words, as PO's msgctxt or an option's name does
+    # Set for a category, a tag or an option's value, which has one translation in its whole file. Those that share it,
+    # unless it is empty, must stay distinct.
+    siblings: str | None = None
     has_id: bool = False  # its key names it, and not only its column or element
     row: str = ""  # from ``read_back``: a hash of its row's other cells
 
@@ -37,8 +40,8 @@ class Approved(str):
 class ReadOptions:
     """What to take from a file. A format uses the fields that apply to it."""
 
-    columns: tuple[str, ...] = ("source",)
-    image_column: str | None = None  # None means "image", if there is one
+    columns: tuple[str, ...] = ()  # none means those of a shop's export, and else "source"
+    image_column: str | None = None  # None means the export's, or "image" if there is one; "" means none
     language: str | None = None  # the target, for a file that holds translations
     hash_rows: bool = False
 
@@ -63,6 +66,7 @@ class Slot(NamedTuple):
     fill: Callable[..., Iterable[Any]]
     otherwise: Sequence[Edit] = ()
     row: str = ""  # with ``hash_rows``, a table has a slot without segments for each row, with its hash
+    is_beside: bool = False  # translations go beside their sources, so one that equals its source is written too
 
 
 class UnfitTranslation(Exception):

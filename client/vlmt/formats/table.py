@@ -3,22 +3,24 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
-from statistics import median
 from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from vlmt.formats.limits import HEAD_ROWS, MAX_COLUMNS, MAX_LINE_CHARACTERS
+from vlmt.formats.limits import MAX_LINE_CHARACTERS
+from vlmt.formats.text import InputFile
 from vlmt_common.errors import FieldError, VlmtError
 
 Cells = dict[str, JsonValue]
 
 TOO_LONG = f"is over the limit of {MAX_LINE_CHARACTERS:,} characters with all its columns: shorten it"
 TEXT_HEADERS = ("source", "text", "caption", "title", "name", "description", "alt", "body", "summary")
+ID_WORDS = frozenset({"id", "sku", "handle", "key", "slug", "code", "ean", "gtin", "upc", "asin", "ref", "reference"})
+PHOTO_WORDS = frozenset({"image", "images", "img", "photo", "photos", "picture", "pictures", "thumbnail"})
 
 
 class TextCell(NamedTuple):
@@ -26,9 +28,10 @@ class TextCell(NamedTuple):
 
     place: str
     edit: Callable[[str], Any]  # from the cell's new text to the format's edit
+    formatted: tuple[str, Callable[[str], Any]] | None = None  # with tags for bold words, and the edit for that
 
 
-def _nowhere(_: object) -> None:
+def _nowhere(*_: object) -> None:
     return None
 
 
@@ -38,7 +41,9 @@ class RawRow(NamedTuple):
     number: int  # the line, or the sheet's row, where it starts
     cells: Sequence[JsonValue]
     fault: str | None = None  # completes "Line 7 ..."
-    text_cell: Callable[[int], TextCell | None] = _nowhere
+    # By place. With a source, it is for that text's translation, and so may be empty.
+    text_cell: Callable[[int, str | None], TextCell | None] = _nowhere
+    formulas: Sequence[tuple[int, str]] = ()
 
 
 class NamedRow(NamedTuple):
@@ -47,7 +52,8 @@ class NamedRow(NamedTuple):
     number: int
     cells: Cells
     fault: str | None = None
-    text_cell: Callable[[str], TextCell | None] = _nowhere
+    text_cell: Callable[[str, str | None], TextCell | None] = _nowhere
+    formulas: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -56,17 +62,38 @@ class Table:
     columns: Sequence[str]  # the same, made unique
     rows: Iterator[NamedRow]
     header_number: int = 0
+    rows_above: int = 0  # of the header, which are not empty
     sheet: str | None = None
     separator: str = ","
     number_formats: Callable[[], dict[str, str]] = dict
 
+    @property
+    def choices(self) -> list[str]:
+        """For each column, the name that chooses it alone."""
+        repeated = {label for label, count in Counter(self.labels).items() if count > 1}
+        return [f"{name}_{place}" if name in repeated else name for place, name in enumerate(self.columns, 1)]
+
+    def find(self, name: str) -> list[str]:
+        """The columns with that header. Else the one at the position that the name ends in, as "column_3" does."""
+        if labels := find_column(name, self.labels):
+            return [column for column, label in zip(self.columns, self.labels, strict=True) if label in labels]
+        named = enumerate(zip(self.columns, self.choices, strict=True), 1)
+        return [column for place, (column, alone) in named if fold(name) in (fold(alone), f"column {place}")][:1]
+
     def has(self, name: str) -> bool:
-        return bool(find_column(name, self.labels))
+        return bool(self.find(name))
 
     def refuse_repeated(self, names: Iterable[str], file: str) -> None:
         for name in names:
-            if self.header_number and len(find_column(name, self.labels)) > 1:
-                raise VlmtError(f"{file} has more than one column '{name}': rename all but one.")
+            if self.header_number and len(found := self.find(name)) > 1:
+                alone = " or ".join(repr(self.choices[self.columns.index(each)]) for each in found[:5])
+                raise VlmtError(f"{file} has more than one column '{name}': rename all but one, or name {alone}.")
+
+    def mention_title(self, file: InputFile) -> None:
+        if self.rows_above:
+            where = f"row {self.header_number} of '{self.sheet}' in" if self.sheet else f"line {self.header_number} of"
+            rows = "the row above it is" if self.rows_above == 1 else f"the {self.rows_above} rows above it are"
+            file.warn(f"The header is in {where} {file.name}, so {rows} not translated.")
 
 
 def fold(label: str) -> str:
@@ -79,6 +106,10 @@ def fold(label: str) -> str:
 
 def words_of(label: str) -> set[str]:
     return set(re.findall(r"[^\W\d]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))))
+
+
+def is_photo_header(label: str) -> bool:
+    return bool(words_of(label) & PHOTO_WORDS) and words_of(label) <= PHOTO_WORDS | {"id", "url", "src", "file", "main"}
 
 
 def as_text(cell: JsonValue) -> str:
@@ -127,69 +158,3 @@ def _find_column(name: str, labels: tuple[str, ...]) -> Sequence[str]:
 
 def count_named(cells: Iterable[JsonValue], names: Iterable[str]) -> int:
     return len({fold(cell) for cell in cells if isinstance(cell, str)} & set(map(fold, names)))
-
-
-def find_header(head: Sequence[RawRow], wanted: Sequence[str]) -> RawRow:
-    """The first row that names the wanted columns, unless it is a title. Else the first that looks like one."""
-    most = max(count_named(row.cells, wanted) for row in head)
-    names = wanted if most else TEXT_HEADERS
-    naming = [place for place, row in enumerate(head) if count_named(row.cells, names) >= max(most, 1)]
-    if not naming:
-        counts = [sum(not is_blank(cell) for cell in row.cells) for row in head]
-        return next((row for row, count in zip(head, counts, strict=True) if 2 * count > median(counts)), head[0])
-    first = head[naming[0]]
-    if len(naming) > 1 and _is_title(first, head[naming[1]], naming[1] == naming[0] + 1, names):
-        return head[naming[1]]
-    return first
-
-
-def _is_title(row: RawRow, later: RawRow, adjacent: bool, names: Sequence[str]) -> bool:
-    """Such as "Source" above a wider header. In "water, source, river" the word is part of a text."""
-    in_prose = any(as_text(cell).startswith(" ") and count_named([cell], names) for cell in later.cells)
-    exact = any(cell in names for cell in row.cells)
-    return filled_width(later.cells) > filled_width(row.cells) and not (exact and (in_prose or not adjacent))
-
-
-def split_header(rows: Iterator[RawRow], wanted: Sequence[str], file: str) -> tuple["TableHeader", Iterator[RawRow]]:
-    """The header, which has no columns if there are no rows, and the rows below it."""
-    head = list(islice(rows, HEAD_ROWS))
-    top = find_header(head, wanted) if head else RawRow(0, [])
-    return TableHeader(top, file), (row for row in chain(head, rows) if row.number > top.number)
-
-
-class TableHeader:
-    """Gives each position a name of its own, even where the header's cell is empty or repeated."""
-
-    def __init__(self, row: RawRow, file: str) -> None:
-        if len(row.cells) > MAX_COLUMNS:
-            raise VlmtError(f"{file} has over {MAX_COLUMNS:,} columns, which is the limit: remove some.")
-        self.number = row.number
-        self.labels = [as_text(cell).strip() for cell in row.cells]
-        self._taken = set(self.labels)
-        self._places: dict[str, int] = {}
-        self._names: list[str] = []
-        for label in self.labels:
-            self._add(label, keep=bool(label) and label not in self._places)
-
-    def _add(self, label: str, keep: bool) -> None:
-        name = label if keep else unused_name(f"{label or 'column'}_{len(self._names) + 1}", self._taken)
-        self._taken.add(name)
-        self._places[name] = len(self._names)
-        self._names.append(name)
-
-    def table(self, body: Iterable[RawRow], filler: JsonValue, **details: Any) -> Table:
-        """``filler`` stands for the cells that a short row lacks."""
-        rows = (self._named(row, filler) for row in body)
-        return Table(self.labels, tuple(self._names), rows, self.number, **details)
-
-    def _named(self, row: RawRow, filler: JsonValue) -> NamedRow:
-        """An empty cell without a header is dropped."""
-        values = row.cells[:MAX_COLUMNS]
-        while len(self._names) < len(values):
-            self._add("", keep=False)
-        cells: Cells = {}
-        for place in range(max(len(values), len(self.labels))):
-            value = values[place] if place < len(values) else filler
-            if (place < len(self.labels) and self.labels[place]) or not is_blank(value):
-                cells[self._names[place]] = value
-        return NamedRow(row.number, cells, row.fault, lambda name: row.text_cell(self._places[name]))

@@ -6,8 +6,9 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -112,6 +113,15 @@ class InputFile:
         except OSError as error:
             raise VlmtError(f"{self.name} cannot be read: {error.strerror}.") from error
 
+    @cached_property
+    def _given_encoding(self) -> str | None:
+        """One is given for all the files of a run, and text in another is hardly ever valid UTF-8 too."""
+        if self.encoding and self.path != STANDARD_STREAM and self.path.is_file():
+            with suppress(VlmtError):
+                if {block.isascii() for block in replace(self, encoding=None).blocks()} - {True}:
+                    return None
+        return self.encoding
+
     @contextmanager
     def _open(self, table: bool) -> Iterator[tuple[io.TextIOWrapper, str]]:
         with ExitStack() as stack:
@@ -123,7 +133,7 @@ class InputFile:
             marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
             self.byte_order_mark = marked is not None
             declared = self.declared_encoding and self.declared_encoding(head)
-            self.codec = re.sub(r"(?i)[-_]sig$", "", marked or declared or self.encoding or "utf-8")
+            self.codec = re.sub(r"(?i)[-_]sig$", "", marked or declared or self._given_encoding or "utf-8")
             ending = "\r" if table and re.match(r"[^\r\n]*\r+[^\r\n]", head.decode(self.codec, "ignore")) else "\n"
             stream = io.TextIOWrapper(raw, self.codec, newline=ending)
             try:

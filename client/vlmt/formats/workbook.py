@@ -1,6 +1,7 @@
 """xlsx: read with openpyxl, and written by editing the sheets' XML, since openpyxl's own save loses parts."""
 
 import datetime
+import io
 import re
 import shutil
 import warnings
@@ -14,14 +15,22 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import openpyxl
-from openpyxl.utils import get_column_letter
+from openpyxl.cell.read_only import EMPTY_CELL, ReadOnlyCell
+from openpyxl.cell.rich_text import CellRichText
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import get_column_letter, range_boundaries
+from openpyxl.worksheet._reader import WorkSheetParser
+from openpyxl.xml.functions import fromstring
 from pydantic import JsonValue
 
 from vlmt.formats import limits
+from vlmt.formats.formulas import FORMULA_TAG, outdated, recalculated_on_opening
+from vlmt.formats.header import split_header
 from vlmt.formats.limits import HEAD_ROWS, MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, MAX_SHEET_ROWS
+from vlmt.formats.rich_text import rich_text
 from vlmt.formats.segment import UnfitTranslation
-from vlmt.formats.sheet_xml import NewCells, cell_text, edited_sheet, merged_ranges, unescaped
+from vlmt.formats.sheet_xml import NewCells, NewValue, Run, cell_text, edited_sheet, merged_ranges, stretches, unescaped
 from vlmt.formats.table import (
     TOO_LONG,
     RawRow,
@@ -31,12 +40,13 @@ from vlmt.formats.table import (
     count_named,
     filled_width,
     is_blank,
-    split_header,
 )
 from vlmt.formats.text import BLOCK, InputFile
+from vlmt.formats.xml_tokens import xml_tokens
 from vlmt_common.errors import VlmtError
 
 _SMALL_PART = 16 << 20  # harmless however well it packs
+_NAMED = 5
 _STRICT = b"purl.oclc.org/ooxml/"
 
 
@@ -44,7 +54,8 @@ class CellEdit(NamedTuple):
     sheet: str
     row: int
     column: int  # both from 1
-    value: JsonValue
+    value: NewValue
+    source: str = ""  # the text that it takes the place of
 
 
 def tables(file: InputFile, wanted: Sequence[str]) -> list[Table]:
@@ -60,19 +71,41 @@ def write_edited(file: InputFile, edits: Iterable[CellEdit], output: IO[bytes]) 
     """Every part of the zip but the edited sheets is copied as it is."""
     book = WorkbookReader(file)
     changes: dict[str, NewCells] = defaultdict(lambda: defaultdict(dict))
+    sources = set()
     for edit in edits:
         changes[edit.sheet][edit.row][edit.column] = edit.value
+        sources.add(edit.source.strip().casefold())
     if not changes:
         with file.path.open("rb") as original:
             shutil.copyfileobj(original, output)
         return
+    is_computed = any(sources) and _mention_formulas(file, book, sources - {""}, changes)
     changes = {book.part_of(sheet): cells for sheet, cells in changes.items()}
     with zipfile.ZipFile(output, "w") as target:
         for part in book.archive.infolist():
             blocks = book.blocks(part.filename)
+            if cells := changes.get(part.filename):
+                blocks = edited_sheet(blocks, cells, file.name)
+            elif is_computed and part.filename == book.own_part:
+                # Latin-1 gives any byte back as it was.
+                blocks = iter([recalculated_on_opening(b"".join(blocks).decode("latin-1")).encode("latin-1")])
             with target.open(copy(part), "w") as written:
-                cells = changes.get(part.filename)
-                written.writelines(edited_sheet(blocks, cells, file.name) if cells else blocks)
+                written.writelines(blocks)
+
+
+def _mention_formulas(file: InputFile, book: "WorkbookReader", sources: set[str], changes: dict[str, NewCells]) -> bool:
+    """Returns whether the workbook has any."""
+    sheets = [*book.sheets, *book.hidden_sheets]
+    computed = [sheet for sheet in sheets if any(map(FORMULA_TAG.search, book.filled_xml(sheet)))]
+    for sheet in computed:
+        tokens = xml_tokens(book.filled_xml(sheet), file.name)
+        if found := [*dict.fromkeys(outdated(tokens, sources, changes.get(sheet, {})))]:
+            more = f" and {len(found) - _NAMED:,} more" * (len(found) > _NAMED)
+            file.warn(
+                f"Sheet '{sheet}' of {file.name} still expects texts that are now translated, in "
+                f"{', '.join(found[:_NAMED])}{more}: adapt that in the output."
+            )
+    return bool(computed)
 
 
 def has_named_tables(path: Path) -> bool:
@@ -87,29 +120,32 @@ class WorkbookReader:
         with self._reading():
             self.archive = zipfile.ZipFile(file.path)
             self._check_archive()
-            self._book = self._load(results=False)
+            self._book, self.own_part = self._load()
             sheets = sorted(self._book.worksheets, key=lambda sheet: sheet is not self._book.active)
         self.sheets: list[str] = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
         self.hidden_sheets: list[str] = [sheet.title for sheet in sheets if sheet.sheet_state != "visible"]
 
     def table(self, sheet: str, wanted: Sequence[str]) -> Table:
-        header, body = split_header(self.rows(sheet), wanted, self._file.name)
+        header, body = split_header(self.rows(sheet), wanted, self._file, is_ragged=True)
 
         def number_formats() -> dict[str, str]:
             found = self._number_formats(sheet, header.number)
             return {column: found[place] for place, column in enumerate(table.columns) if place in found}
 
-        table = header.table(self._with_merged(sheet, body), None, sheet=sheet, number_formats=number_formats)
+        # A table beside the first has its header in one of that one's rows, which stays a row of data.
+        headers = {row for left, row, right in self._table_edges(sheet, False) if header.overlaps(left, right, wanted)}
+        table = header.table(self._with_merged(sheet, body), None, headers, sheet=sheet, number_formats=number_formats)
         return table
 
     def rows(self, sheet: str) -> Iterator[RawRow]:
         results: Iterator[tuple[int, Any]] | None = None
+        fixed = self._table_edges(sheet, True)
         with self._reading():
             for number, written in _rows(self._book, sheet):
                 row = written
-                if any(cell.data_type == "f" for cell in row):
+                if formulas := [(n, as_text(_value(cell))) for n, cell in enumerate(row) if cell.data_type == "f"]:
                     # openpyxl gives either formulas or their saved results, and a result can be missing.
-                    results = results or _rows(self._load(results=True), sheet)
+                    results = results or _rows(self._book, sheet, results=True)
                     saved = next(cells for place, cells in results if place == number)
                     row = [
                         b if b.value is not None or b.data_type == "str" else a for a, b in zip(row, saved, strict=True)
@@ -118,7 +154,7 @@ class WorkbookReader:
                 if sum(len(cell) for cell in cells if isinstance(cell, str)) > MAX_LINE_CHARACTERS:
                     yield RawRow(number, [as_text(cells[0])[:100]], TOO_LONG)
                 elif not all(map(is_blank, cells)):
-                    yield RawRow(number, cells, None, partial(self._text_cell, sheet, number, written))
+                    yield RawRow(number, cells, None, partial(self._text_cell, sheet, number, written, fixed), formulas)
 
     def width(self, sheet: str) -> int:
         return max((filled_width(row.cells) for row in self.rows(sheet)), default=0)
@@ -130,23 +166,56 @@ class WorkbookReader:
         with self._reading(), self.archive.open(part) as stream:
             yield from iter(partial(stream.read, BLOCK), b"")
 
-    def _text_cell(self, sheet: str, number: int, row: Sequence[Any], place: int) -> TextCell | None:
-        def edit(text: str) -> CellEdit:
+    def filled_xml(self, sheet: str) -> Iterator[bytes]:
+        return (part for part, is_blank in stretches(self.blocks(self.part_of(sheet))) if not is_blank)
+
+    def _table_edges(self, sheet: str, with_totals: bool) -> list[tuple[int, int, int]]:
+        """The first column, the row and the last column of each Excel table's header, which its own part repeats."""
+        edges: list[Any] = []
+        relations = get_rels_path(self.part_of(sheet))
+        with self._reading():
+            parts = get_dependents(self.archive, relations) if relations in self.archive.NameToInfo else None
+            for part in (each for each in parts or () if each.Type.endswith("/table")):
+                table = fromstring(self.archive.read(part.target)).attrib
+                left, top, right, bottom = range_boundaries(table["ref"])
+                edges += [(left, top, right)] * (table.get("headerRowCount") != "0")
+                edges += [(left, bottom, right)] * (with_totals and table.get("totalsRowCount", "0") != "0")
+        return edges
+
+    def _text_cell(
+        self,
+        sheet: str,
+        number: int,
+        row: Sequence[Any],
+        fixed: Sequence[tuple[int, int, int]],
+        place: int,
+        source: str | None,
+    ) -> TextCell | None:
+        def edit(value: str | tuple[Run, ...]) -> CellEdit:
+            text = value if isinstance(value, str) else "".join(run.text for run in value)
             if len(cell_text(text)) > MAX_CELL_CHARACTERS:
                 raise UnfitTranslation(f"is over the {MAX_CELL_CHARACTERS:,} characters of a sheet's cell")
-            return CellEdit(sheet, number, place + 1, text)
+            return CellEdit(sheet, number, place + 1, value, as_text(_value(cell)))
 
-        kind, letter = row[place].data_type if place < len(row) else None, get_column_letter(place + 1)
+        cell, letter = row[place] if place < len(row) else EMPTY_CELL, get_column_letter(place + 1)
+        if any(at == number and left <= place + 1 <= right for left, at, right in fixed):
+            self._file.warn(f"{sheet}!{letter}{number} of {self._file.name} labels an Excel table, so it stays.")
+            return None
+        kind = cell.data_type
         if kind == "f":
             self._file.warn(
                 f"Column {letter} of '{sheet}' in {self._file.name} has formulas, which are not translated."
             )
-        return TextCell(f"{sheet}!{letter}{number}", edit) if kind == "s" else None
+        if kind != "s" and source is None:
+            return None
+        rich = rich_text(cell.value, cell.font) if isinstance(cell.value, CellRichText) else None
+        formatted = (rich.marked_up, lambda text: edit(tuple(rich.runs(text)))) if rich else None
+        return TextCell(f"{sheet}!{letter}{number}", edit, formatted)
 
     def _with_merged(self, sheet: str, body: Iterable[RawRow]) -> Iterator[RawRow]:
         """A cell that is merged downwards holds for each of its rows."""
         starting = defaultdict(list)
-        for column, first, last in merged_ranges(self.blocks(self.part_of(sheet))):
+        for column, first, last in merged_ranges(self.filled_xml(sheet)):
             starting[first].append((column - 1, last))
         held: dict[int, tuple[int, JsonValue]] = {}
         for row in body:
@@ -161,7 +230,7 @@ class WorkbookReader:
         """By column, how the first number or date below the header is shown."""
         formats: dict[int, str] = {}
         with self._reading():
-            for _, row in islice(_rows(self._book, sheet), header_number, header_number + HEAD_ROWS):
+            for row in islice((row for number, row in _rows(self._book, sheet) if number > header_number), HEAD_ROWS):
                 for place, cell in enumerate(row):
                     if cell.value is not None and cell.data_type != "s" and cell.number_format != "General":
                         formats.setdefault(place, cell.number_format)
@@ -189,10 +258,15 @@ class WorkbookReader:
             if part.filename in ("_rels/.rels", "xl/workbook.xml") and _STRICT in start:
                 raise VlmtError(f"{name} is in Strict Open XML, which vlmt does not read: save it as 'Excel Workbook'.")
 
-    def _load(self, results: bool) -> Any:
+    def _load(self) -> tuple[Any, str]:
+        """With the name of the workbook's own part."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which play no part here
-            return openpyxl.load_workbook(self._file.path, read_only=True, data_only=results, keep_links=False)
+            reader = ExcelReader(self._file.path, read_only=True, keep_links=False, rich_text=True)
+            reader.archive.close()
+            reader.archive = _WithoutBlankRows(self._file.path)
+            reader.read()
+        return reader.wb, reader.parser.workbook_part_name
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -209,20 +283,47 @@ class WorkbookReader:
             ) from error
 
 
+class _WithoutBlankRows(zipfile.ZipFile):
+    def open(self, name: Any, *arguments: Any, **options: Any) -> Any:
+        part = super().open(name, *arguments, **options)
+        return io.BufferedReader(_FilledRows(part)) if "worksheets/" in str(name) else part
+
+
+class _FilledRows(io.RawIOBase):
+    def __init__(self, sheet: IO[bytes]) -> None:
+        parts = stretches(iter(partial(sheet.read, BLOCK), b""))
+        self._parts, self._rest = (part for part, is_blank in parts if part and not is_blank), b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._rest or next(self._parts, b"")
+        size = min(len(buffer), len(part))
+        buffer[:size], self._rest = part[:size], part[size:]
+        return size
+
+
 def _is_picture(part: zipfile.ZipInfo) -> bool:
     return "/media/" in part.filename and not part.filename.endswith(".xml")
 
 
-def _rows(book: Any, title: str) -> Iterator[tuple[int, Any]]:
+def _rows(book: Any, title: str, results: bool = False) -> Iterator[tuple[int, list[Any]]]:
+    """openpyxl's own rows lose the fonts inside a cell, and trust a declared size that some programs get wrong."""
     sheet = book[title]
-    sheet.reset_dimensions()  # some programs declare a wrong size, and openpyxl would stop there
-    return enumerate(islice(sheet.iter_rows(), MAX_SHEET_ROWS), 1)
+    dates = book.epoch, book._date_formats, book._timedelta_formats
+    with sheet._get_source() as source:
+        for number, cells in WorkSheetParser(source, sheet._shared_strings, results, *dates, rich_text=True).parse():
+            if number > MAX_SHEET_ROWS:
+                return
+            by_column = {each["column"]: ReadOnlyCell(sheet, **each) for each in cells}
+            yield number, [by_column.get(column + 1, EMPTY_CELL) for column in range(max(by_column, default=0))]
 
 
 def _value(cell: Any) -> JsonValue:
     value = cell.value
-    if isinstance(value, str):
-        return unescaped(value)
+    if isinstance(value, str | CellRichText):
+        return unescaped(str(value))
     if isinstance(value, datetime.datetime):
         return value.date().isoformat() if value.time() == datetime.time() else value.isoformat()
     if isinstance(value, int) and re.fullmatch("00+", cell.number_format):  # 7, shown as 007

@@ -34,6 +34,10 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
     made = _left_if_foreign(text, [_made(text, each, absent) for each in text.sentences])
     translations = [each.text for each in made]
     whole, written = text.cut.filled(translations) if text.cut else (translations[0], translations)
+    if text.rival and all(each.origin != "none" for each in made):
+        last = max(place for place, each in enumerate(made) if each.text is not JOINED)
+        whole, written[last] = f"{whole} ({segment.text})", f"{written[last]} ({segment.text})"
+        made[last] = made[last]._replace(flags=(*made[last].flags, "low_confidence"))
     uses = []
     for sentence, each, translation in zip(text.sentences, made, written, strict=True):
         if each.text is JOINED:

@@ -55,6 +55,8 @@ class PhotoFinder:
         self._settings, self._memory, self._work = settings, memory, work
         self._uploads: dict[str, str] | None = json.loads(Path(work.uploads).read_bytes()) if work.uploads else None
         self._downloads = Downloads(settings)
+        # Nobody has named the photo column of these, so nobody has promised the photos.
+        self._exports = {each.path for each in work.files if each.export and not work.image_column}
         self._stores: dict[int, Stores] = {}
         self.find = lru_cache(maxsize=1024)(self._find)
 
@@ -80,7 +82,7 @@ class PhotoFinder:
         located = look_up(stores, [ref]).photos[0]
         assert located
         # Nobody has said where a page's images or a shop's addresses are, so going without them is no failure.
-        beside = format_of(Path(file)).kind == "table" and not is_address(ref.name)
+        beside = format_of(Path(file)).kind == "table" and not is_address(ref.name) and file not in self._exports
         expected = beside or self._work.images or self._work.downloads or self._uploads
         if located.error and not expected:
             return Photo(ref.name, ref, error=f"Photo '{ref.name}' was not given.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vlmt import plans, services
-from vlmt.formats import SUFFIXES
+from vlmt.formats import SUFFIXES, format_of, open_document
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.examples import Examples
 from vlmt.localization.photos import PhotoFinder, remembered_digest
@@ -86,6 +86,8 @@ def localize_work(
         Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
     )
     files = _source_files(paths, {folder, *others})
+    reading = {"columns": _several(columns), "image_column": image_column, "encoding": encoding}
+    files = tuple(each.model_copy(update={"export": _export(each, reading)}) for each in files)
     if not dry_run:
         _check_output(folder, files, targets)
     if uploads is not None:
@@ -231,6 +233,16 @@ def _source_files(paths: Sequence[AnyPath], excluded: set[Path]) -> tuple[Source
     if not found:
         raise VlmtError(f"No file to translate was found: give files, or a folder with {', '.join(SUFFIXES)} files.")
     return tuple(SourceFile(path=str(path), name=name) for name, path in found.items())
+
+
+def _export(file: SourceFile, reading: dict[str, Any]) -> str:
+    with suppress(VlmtError):  # planning meets it again
+        if format_of(Path(file.path)).kind == "table":
+            document = open_document(file.path, name=file.name, **reading)
+            document.file.quiet = True
+            found = dict.fromkeys(each.described() for each in document.selections() if each.export and each.columns)
+            return " ".join(f"{file.name} is {each}" for each in found)
+    return ""
 
 
 def _walk(folder: Path, excluded: set[Path]) -> Iterator[Path]:

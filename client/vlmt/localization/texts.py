@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from vlmt.formats import Segment, open_document
 from vlmt.localization.photos import Photo, PhotoFinder
-from vlmt.memory.corrections import OWN_SEGMENT, Corrections, Found, Occurrence
+from vlmt.localization.terms import Terms
+from vlmt.memory.corrections import OWN_SEGMENT, Correction, Corrections, Found, Occurrence
 from vlmt.memory.cutting import contexts
 from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
@@ -33,7 +34,7 @@ class Sentence(NamedTuple):
     correction: Found | None
     key: str = ""  # in the memory
     shared_key: str = ""  # the same for every photo
-    around: str = ""  # the whole text, where that may tell a gender
+    around: str = ""  # the whole text, where that may tell a gender; for an option's value, its name
     entry: MemoryEntry | None = None
 
 
@@ -43,6 +44,7 @@ class Text(NamedTuple):
     photo: Photo = Photo()
     cut: Cut | None = None  # None for a text that is translated, or was corrected, as a whole
     sentences: tuple[Sentence, ...] = ()
+    rival: str = ""  # a sibling with the same translation, from which its own source has to set it apart
 
     def row(self, sentence: Sentence) -> Row:
         return Row(
@@ -116,14 +118,36 @@ class FileTexts:
         return any(each.use for each in self._keys.read(sentences, segment.kind))
 
     def look_up(self, segment: Segment) -> Text:
+        id = self._id(segment, "")
+        if segment.siblings is None or segment.error or segment.translation is not None:
+            return self._look_up(segment, id)
+        text = self._terms.find(segment)
+        if known := text.segment.translation:  # another row of a bilingual table has it
+            at = Occurrence(segment.text, id, segment.key, segment.has_id, [segment.text], "", False, "", "", False)
+            found = Found(known, Correction(*self._languages, segment.text, known), False)
+            return Text(segment, id, sentences=(Sentence(at, segment.text, False, found),))
+        return text._replace(segment=segment, id=id)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return Terms(self.document.segments(), lambda segment: self._look_up(segment, self._id(segment, "terms")))
+
+    def _id(self, segment: Segment, reading: str) -> str:
         id = f"t{_hash(self._file.name, *self._languages, segment.key, segment.text)[:16]}"
-        id += f"-{self._scratch.count(id)}"
+        return f"{id}-{self._scratch.count(reading + id)}"
+
+    def _look_up(self, segment: Segment, id: str) -> Text:
         if segment.error or segment.translation is not None:
             return Text(segment, id)
         cut = Cut(segment.text, segment.markup, self._keys.glossary)
         is_cut = self._keys.target.by_sentence and not cut.has_choices
         sentences, sources = (cut.sentences, cut.as_written()) if is_cut else ([segment.text], [segment.text])
         readings = self._keys.read(sentences, segment.kind)
+        if segment.kind == "option":
+            readings = [each._replace(key=_hash(each.key, "option", segment.meaning)[:32]) for each in readings]
+        if segment.siblings is not None and self._keys.target.work.model.looks_up:
+            # One product's model says nothing of who is meant by a category such as "Students".
+            readings = [each._replace(use=None) if each.has_person else each for each in readings]
         needed = any(each.use for each in readings)
         photo = self._photos.find(segment.photo, self._file.path, self._index, needed) if segment.photo else Photo()
         place = id, segment.key, segment.has_id, sources
@@ -136,6 +160,8 @@ class FileTexts:
             self._sentence(text, whole._replace(source=source, context=context), reading, around)
             for text, source, context, reading in zip(sentences, sources, own, readings, strict=True)
         ]
+        if segment.kind == "option":
+            looked_up = [each._replace(around=segment.meaning) for each in looked_up]
         for first, end, found in (
             self._corrections.runs(whole, cut.parts) if is_cut and sources != [segment.text] else ()
         ):

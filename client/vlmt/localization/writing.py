@@ -49,6 +49,7 @@ class LocalizeReport(Value):
     failed: list[FailedItem]
     files: list[str]  # those written
     warnings: list[str]
+    exports: list[str] = []  # for each shop's export that was recognised, a sentence on what was taken from it
     approved: float  # the share of the source's characters whose translation people wrote or approved
     usage: Usage | None = None  # of a language model
 
@@ -67,6 +68,7 @@ def write_files(result: LocalizeResult, output: str | None = None, surface: Surf
         failed=[FailedItem(item=item, error=error) for item, error in writer.failed],
         files=writer.files,
         warnings=list(writer.warnings),
+        exports=[file.export for file in result.work.files if file.export],
         approved=counts["people's characters"] / (counts["characters"] or 1),
         usage=result.usage,
     )

@@ -93,9 +93,6 @@ def take_output_edits(memory: Memory, output: OutputFile, current: int) -> Inspe
                 each._replace(bases=[each.bases[0]._replace(id="")]) if each.bases[0].id in ids else each
                 for each in edits
             ]
-    codec = output.reading["encoding"] or "utf-8"
-    if any(each.text.encode(codec, "replace") == each.bases[0].shown.encode() for each in edits):
-        raise unreadable_edits(path, VlmtError(f"it is UTF-8 now, and was {codec}"), f"as {codec}")
     problem = _UNPLACED.format(path) if unplaced else None
     if any(each.bases[0].origin == "file" for each in edits):
         problem = f"{path} has a changed translation that its input had, so it is left as it is: change the input too."

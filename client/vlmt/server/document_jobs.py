@@ -9,7 +9,7 @@ from pathlib import Path
 from vlmt.formats import open_document
 from vlmt.formats.preview import TablePreview, preview
 from vlmt.formats.registry import format_of
-from vlmt.formats.table import find_column
+from vlmt.formats.selection import Selection
 from vlmt.localization.photos import upload_name
 from vlmt.localization.planning import localize_job
 from vlmt.server.context import RequestContext
@@ -30,6 +30,7 @@ class Contents:
     preview: DocumentPreview
     photos: dict[str, PhotoRef]  # by the name that the file gives
     sample: str  # of its text, to tell the language by
+    holds_translations: bool  # so it reads differently for each language
 
 
 def read_contents(
@@ -44,11 +45,13 @@ def read_contents(
     )
     file.file.quiet = True
     texts, names, sample, problem = 0, dict[str, None](), "", None
+    exports: list[Selection] = []
     try:
         if is_table and not any(sheet.rows for sheet in sheets):
             raise VlmtError(f"{name} is empty{', but for its header' * bool(sheets)}: save it with its rows.")
         if is_table and not columns:
             raise VlmtError("No column is chosen to be translated: choose one in `columns`.")
+        exports = [each for each in file.selections() if each.export and each.columns]
         for segment in bounded(file.segments()):
             if segment.translation is None:
                 texts += 1
@@ -64,17 +67,15 @@ def read_contents(
     missing = _missing(context, photos)
     if uploads and not photos and not problem:
         remedy = ": choose the column that names them in `image_column`" if is_table else ""
-        warnings.append(f"The photos are not used, as no text names one{remedy}.")
-    for sheet in sheets if columns else ():
-        if sheet.text_columns and not any(find_column(column, sheet.columns) for column in columns):
-            warnings.append(f"Sheet '{sheet.sheet}' has none of the `columns`, so it is not translated.")
+        warnings.insert(0, f"The photos are not used, as no text names one{remedy}.")
     for sheet in sheets:
         sheet.rows[:] = [[cell[:_CHARACTERS_SHOWN] for cell in row] for row in sheet.rows]
     found = DocumentPreview(
         sheets=sheets,
         is_table=is_table,
+        export=f"{name} is {exports[0].described()}" if exports else None,
         columns=columns,
-        image_column=image_column,
+        image_column=image_column or None,
         texts=texts,
         photos_named=len(photos),
         photos_matched=len(photos) - len(missing),
@@ -82,7 +83,8 @@ def read_contents(
         warnings=warnings,
         problem=problem,
     )
-    return Contents(found, photos, sample)
+    is_beside = any(each.export.target for each in exports if each.export)
+    return Contents(found, photos, sample, is_beside or file.format.kind == "bilingual")
 
 
 def start_job(context: RequestContext, document: UploadedDocument, asked: StartRequest, glossary: Path | None) -> None:
@@ -93,9 +95,9 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
     chosen = [registry.choose(name, asked.source, target) for name, target in zip(names, asked.targets, strict=True)]
     models = {language_tag(model.target_language): model for model in chosen}
     context.uploads.check_room()
-    # Only a file that holds translations reads differently for each language.
-    languages: list[str | None] = [*models] if format_of(document.file).kind == "bilingual" else [None]
-    contents = [read_contents(context, document, asked, language) for language in languages]
+    first, *others = models
+    contents = [read_contents(context, document, asked, first)]
+    contents += (read_contents(context, document, asked, each) for each in others if contents[0].holds_translations)
     if all(each.preview.problem for each in contents):
         raise VlmtError(contents[0].preview.problem)
     found, photos = contents[0].preview, {name: ref for each in contents for name, ref in each.photos.items()}
@@ -106,7 +108,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
             list(models),
             document.output,
             columns=found.columns,
-            image_column=found.image_column,
+            image_column=found.image_column if asked.use_photos else "",
             encoding=asked.encoding,
             glossary=glossary,
             uploads={name: ref.path for name, ref in photos.items() if ref.path or ref.error},
@@ -131,7 +133,9 @@ def _missing(context: RequestContext, photos: dict[str, PhotoRef]) -> list[str]:
 
 def _columns(sheets: list[TablePreview], asked: PreviewRequest) -> tuple[list[str], str | None]:
     """Unless they are given, the likely ones of the most likely sheet."""
-    if asked.columns is not None or not sheets:
-        return asked.columns or [], asked.image_column
-    best = max(sheets, key=lambda sheet: (bool(sheet.text_columns), bool(sheet.photo_column)))
-    return best.text_columns, asked.image_column or best.photo_column
+    best = max(sheets, key=lambda sheet: (bool(sheet.text_columns), bool(sheet.photo_column)), default=None)
+    if asked.columns is not None or not best:
+        columns, photos = asked.columns or [], asked.image_column
+    else:
+        columns, photos = best.text_columns, asked.image_column or best.photo_column
+    return columns, photos if asked.use_photos else ""

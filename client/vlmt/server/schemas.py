@@ -94,6 +94,7 @@ class PreviewRequest(BaseModel):
     encoding: Encoding | None = None
     columns: Words | None = Field(None, description="A table's columns to translate. By default, the likely ones.")
     image_column: Word | None = None
+    use_photos: bool = Field(True, description="False leaves out the photo column that would be taken by default.")
 
 
 class StartRequest(SearchFields, PreviewRequest):
@@ -224,6 +225,7 @@ class TranslatedFile(BaseModel):
 class DocumentPreview(BaseModel):
     sheets: list[TablePreview]
     is_table: bool
+    export: str | None = Field(description="The shop's export that it is, and what is taken from it, as a sentence.")
     columns: list[str]
     image_column: str | None
     texts: int

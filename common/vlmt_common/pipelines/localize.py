@@ -21,6 +21,7 @@ from vlmt_common.value import Value
 class SourceFile(Value):
     path: str
     name: str  # its path below a language's folder
+    export: str = ""  # for a shop's export, a sentence that says which, and what is taken from it
 
 
 class Target(Value):

@@ -92,7 +92,6 @@ def test_a_missing_column_is_named(files, content, options, cause):
 @pytest.mark.parametrize(
     ("name", "texts", "photo"),
     [
-        ("products/shopify-apparel.csv", ["Title", "Body (HTML)"], "Image Src"),
         ("products/luma/products.csv", ["name", "description"], "base_image"),
         ("inputs/misread/other-headers.csv", ["Description"], "Picture"),
         ("inputs/misread/cells-with-signs.csv", ["source"], "image"),

@@ -69,7 +69,8 @@ def test_every_visible_sheet_with_the_column_gives_its_text_cells(catalogue):
         ("Autumn!B2", "A cap", "b.jpg"),
         ("Autumn!B3", "A <b> & c", "b.jpg"),
     ]
-    assert "'Old'" in document.warnings[0] and "formulas" in document.warnings[1]
+    assert len(document.warnings) == 4
+    assert all(map(str.count, document.warnings, ["'Old'", "row 2 of 'Spring'", "'Notes'", "formulas"]))
     assert [table.sheet for table in preview(catalogue)] == ["Spring", "Autumn", "Notes"]
 
 

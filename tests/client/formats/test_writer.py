@@ -48,6 +48,7 @@ def test_no_cell_becomes_a_formula(shared, tmp_path):
 
 def test_csv_marks_only_what_would_run_headers_included(tmp_path):
     risky, harmless = ["+A1", "-2+3", "@SUM(1)", " =1", "\tx"], ["-5", "-1,5", "+3%", "-1e-05", "-", "a=b"]
+    harmless += ["+49 30 1234", "+1 (555) 010-2000", "+49/30/1234"]
     write_captions(tmp_path / "a.csv", [{text: text for text in risky + harmless}])
     assert csv_rows(tmp_path / "a.csv") == [[f"'{text}" for text in risky] + harmless] * 2
 

@@ -177,8 +177,9 @@ def test_a_document_with_a_new_paragraph_is_left_alone(sent, localize, tmp_path)
 def test_an_output_saved_as_utf_8_is_not_misread_in_its_earlier_encoding(sent, localize, tmp_path):
     (file := tmp_path / "a.csv").write_text("source\ncafé\n", "cp1252")
     localize(file, "--encoding", "cp1252")
-    (tmp_path / "out/de/a.csv").write_text("source\nde CAFÉ\n", "utf-8")
-    assert "is UTF-8 now" in localize(file, "--encoding", "cp1252", status=1)[-1][0]["error"]
+    (output := tmp_path / "out/de/a.csv").write_text("source\nKäffchen\n", "utf-8")
+    localize(file, "--encoding", "cp1252")
+    assert output.read_text("cp1252") == "source\nKäffchen\n"
 
 
 def test_an_output_that_cannot_be_read_is_left_alone_and_the_others_are_done(sent, localize, tmp_path):

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import threading
 import time
 from hashlib import sha256
@@ -136,6 +137,19 @@ def test_what_only_an_upload_brought_goes_with_it(http, settings):
     assert http.post(f"{other}/rows/{row['id']}/approve").json()["origin"] == "person"
     http.delete(other)
     assert (kept(), [each.text for each in Client().history()]) == ((set(), set()), [row["translation"]])
+
+
+def test_a_shops_export_is_recognised_and_its_translations_are_counted_for_each_language(http):
+    document = upload(http, "a.csv", b"Handle,Title,Vendor,Image Src\na,a dog,Acme,1.jpg\n")
+    found = http.post(f"{document}/preview").json()
+    assert (found["columns"], found["image_column"], found["photos_named"]) == (["Title"], "Image Src", 1)
+    assert found["export"] == "a.csv is Shopify's export of products. Translated: Title. Photos: Image Src."
+    assert http.post(f"{document}/preview", json={"use_photos": False}).json()["photos_named"] == 0
+
+    header = "Identification,Field,Locale,Default content,Translated content\n"
+    document = upload(http, "b.csv", f"{header}1,title,fr,a dog,un chien\n1,title,de,a dog,\n".encode())
+    assert translated(http, document)["done"] == 1
+    assert re.search("fr,a dog,un chien\n1,title,de,a dog,ein", http.get(f"{document}/result").text)
 
 
 def test_unused_photos_and_sheets_are_told_before_and_after(http):
