@@ -72,7 +72,8 @@ def translate(
     from vlmt import plans
     from vlmt.cli.progress import ProgressBar
     from vlmt.cli.run import client_for, run
-    from vlmt.formats import FileLayout, check_output, open_captions
+    from vlmt.formats import FileLayout, check_output, open_captions, open_document
+    from vlmt.formats.survey import check_source_language, named_source_language
     from vlmt.output_options import OutputOptions
     from vlmt_common.errors import VlmtError
     from vlmt_common.files import refuse_overwriting
@@ -85,9 +86,12 @@ def translate(
         raise VlmtError("--image goes with --text: a caption file names its photos in an image column.")
     settings = Settings.load(device=device, precision=precision)
     reading = {key: choices.pop(key) for key in ("images", "encoding", "source_column", "image_column")}
+    if file and not (choices["source"] or choices["model"]):
+        choices["source"] = named_source_language([file], reading["encoding"])
     work = plans.translate_work(settings, encoding=reading["encoding"], **choices)
     client = client_for(settings, detach, work.model)
     if file:
+        check_source_language(open_document(file, encoding=reading["encoding"]), work.model.source_language)
         captions = open_captions(file, into=work.model.target_language, **reading)
         layout, rows, read = captions.layout, captions.rows, None if file == "-" else file
     else:

@@ -43,9 +43,11 @@ def open_document(
     language: str | None = None,
     encoding: str | None = None,
     name: str | None = None,
+    anchors: Sequence[str] = (),
 ) -> "Document":
     """``columns`` and ``image_column`` apply to tables only. ``name`` is what messages call the file."""
-    return Document(*open_input(path, encoding, name), ReadOptions(tuple(columns), image_column, language))
+    options = ReadOptions(tuple(columns), image_column, language, anchors=tuple(anchors))
+    return Document(*open_input(path, encoding, name), options)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from vlmt.formats.limits import MAX_NESTING
 from vlmt.formats.segment import Edit, Segment, Slot, UnfitTranslation, trimmed
 from vlmt_common.messages import MarkupKind
+from vlmt_common.text.html_tags import ICON_ELEMENTS
 
 # Liquid, Jinja, Hugo and the like. Bounded, so that an unclosed one costs little.
 TEMPLATE = re.compile(r"\{\{[^{}]{0,500}\}\}|\{%(?:[^%{]|%(?!\})|\{(?!%)){0,500}%\}")
@@ -16,7 +17,9 @@ TAG = re.compile(r"""</?(?P<tag>[a-zA-Z][\w-]*)(?:\s(?:[^<>"']|"[^"]*"|'[^']*')*
 PAIRED_TAGS = frozenset(
     {"a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i", "ins", "kbd"}
     | {"mark", "q", "s", "samp", "small", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var"}
+    | {"button", "label", "output", *ICON_ELEMENTS}
 )
+INLINE_TAGS = PAIRED_TAGS | {"br", "img", "wbr"}
 SPACE = " \t\r\n\f"
 
 _NOT_WORDS = re.compile(r"&#?\w{1,30};|\bhttps?://\S+")
@@ -48,6 +51,13 @@ def mark_piece(start: int, raw: str, line: int) -> InlinePiece:
     return InlinePiece("void", start, raw, line, stand_in="<x/>")
 
 
+def comment_piece(start: int, raw: str, line: int) -> InlinePiece:
+    """Or an instruction to a server, which is a word if it prints one."""
+    if re.match(r"<\?(?:=|php\s+(?:echo|print)\b)|<!--#echo", raw):
+        return code_piece(start, raw, line, raw)
+    return InlinePiece("void", start, raw, line, stand_in="<!-- -->")
+
+
 def template_piece(start: int, raw: str, line: int) -> InlinePiece:
     if re.fullmatch(r"\{\{[\w. ]*\}\}", raw):
         return InlinePiece("word", start, raw, line, stand_in=raw)
@@ -72,6 +82,7 @@ class TextRun:
     markup: MarkupKind
     escape: Callable[[str], str]  # makes a translation's text safe where it will stand
     photo: str | None = None  # unless it has an image of its own
+    escape_start: Callable[[str], str] = str  # does the same for what only the start of a line can be mistaken for
 
     def slots(self) -> Iterator[Slot]:
         photo = next((piece.photo for piece in self.pieces if piece.photo), self.photo)
@@ -127,7 +138,7 @@ class TextRun:
             if originals.get(found[0]):
                 parts += [self.escape(translation[done : found.start()]), originals[found[0]].popleft()]
                 done = found.end()
-        return "".join([*parts, self.escape(translation[done:])])
+        return self.escape_start("".join([*parts, self.escape(translation[done:])]))
 
 
 def _pairs(pieces: Sequence[InlinePiece]) -> dict[int, int]:

@@ -1,7 +1,7 @@
 """How large a caption file's parts may be. ``docs/files.md`` states each of these."""
 
 MAX_ROW_CHARACTERS = 20_000  # of a row's source, or its target: about 3,000 words
-MAX_LINE_CHARACTERS = 1_000_000  # of a row with all its other columns
+MAX_LINE_CHARACTERS = 1_000_000  # of a row with all its other columns, and of any one text in a document
 MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 HEAD_ROWS = 100  # the header is among this many rows that are not empty
 MAX_GLOSSARY_TERMS = 50_000

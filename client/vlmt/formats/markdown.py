@@ -1,21 +1,23 @@
-"""Markdown (CommonMark with tables): its paragraphs, headings, cells and images, and the front matter's prose."""
+"""Markdown and MDX: paragraphs, headings, cells, images, the prose in components' parameters, and front matter."""
 
-import json
+import html
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
+from pathlib import Path
+from typing import Any
 
-import yaml
-from markdown_it import MarkdownIt, rules_inline
-from markdown_it.rules_inline import StateInline
-
+from vlmt.formats.anchors import Anchors, linked_fragments
+from vlmt.formats.front_matter import FRONT_MATTER, front_matter_slots
 from vlmt.formats.html import html_slots, html_tokens, tag_piece
 from vlmt.formats.inline import (
-    TEMPLATE,
+    INLINE_TAGS,
+    TAG,
     InlinePiece,
+    PieceKind,
     TextRun,
     code_piece,
     has_words,
@@ -24,46 +26,58 @@ from vlmt.formats.inline import (
     template_piece,
 )
 from vlmt.formats.limits import MAX_MARKDOWN_CHARACTERS, MAX_NESTING, MAX_ROW_CHARACTERS
-from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, padded_like, trimmed
+from vlmt.formats.markdown_syntax import InlineMatch, block_tokens, inline_matches
+from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, trimmed
 from vlmt.formats.text import InputFile
 from vlmt_common.errors import VlmtError
+from vlmt_common.store.photo_files import EXTENSIONS as PHOTO_SUFFIXES
+from vlmt_common.text.codes import ATTRIBUTE_LIST
+from vlmt_common.value import fingerprint
 
-_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*(?:\r\n?|\n)(.*?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:\r\n?|\n|\Z)")
-_PROSE_KEYS = frozenset({"title", "subtitle", "description", "summary", "excerpt", "caption", "alt"})
 # Syntax of the usual extensions, and hard line breaks. Each ends a segment.
 _BOUNDARY = re.compile(
-    r"\A\[[ xX]\](?= )|^[ \t]*(?:\[\^[^\]\s]+\]:|\[!\w+\]|(?::::|!!!|\?\?\?).*|\[TOC\]$)"
-    r"|^\$\$(?:[^$]|\$(?!\$))*\$\$|(?:(?<! ) {2,}|\\)\n|\{(?:#|: ?)[^{}\n]{1,100}\}$",
+    r"\A\[[ xX]\](?= )|^[ \t]*(?:\[\^[^\]\s]+\]:|\*\[[^\]\n]+\]:|-+8<-+.*|\[TOC\]$)|(?:(?<! ) {2,}|\\)\n"
+    rf"|\\?\{{(?:#|: ?)[^{{}}\n]{{1,100}}\}}$|(?<!\S){ATTRIBUTE_LIST}$",
     re.MULTILINE,
 )
-_VERBATIM = re.compile(
-    rf"(?P<template>{TEMPLATE.pattern})|(?P<note>\[\^[^\]\[\s]+\](?!:))|<(?P<tag>code|kbd|samp|var|\w+(?= [^<>]*"
-    r"translate=.?no))\b[^<>]*>(?P<text>[^<]*)</(?P=tag)>"
+# The line that opens a container or an alert, as in ":::tip Title", ":::tip[Title]" and "[!TIP] Title".
+_OPENING = re.compile(
+    r"^[ \t]*(?:(?::{3,} *(?:[\w-]+|\{admonition\})|\[!\w+\][+-]?)"
+    r"(?:\[(?P<label>.*)\]| +(?P<title>[^{\n][^\n]*?)(?= *\{[.#o].*\}$|$))"
+    r"|:{3,}|\[!\w+\])(?P<rest>.*)\n?",
+    re.MULTILINE,
+)
+_NAMED_TAB = re.compile(r'[ \t>]*===\S* +"\S+(?: +[^a-z\s]\S*)*"\s*')  # as "Windows" or "Visual Studio", which stay
+_PARAMETER = re.compile(r"""(?<![\w:-])([\w-]+)=(?:"((?:[^"\\]|\\.)*)"|'([^']*)')""")
+_PROSE_PARAMETERS = frozenset(
+    {"alt", "aria-label", "caption", "description", "label", "placeholder", "summary", "title"}
 )
 _TITLE = re.compile(r"""\s(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*\)\Z""")
-_BLOCK_START = re.compile(r"\A(?:\d{1,9}(?=[.)](?:\s|$))|(?=[-+*](?:\s|$)|#{1,6}(?:\s|$)|>|```|~~~|[-=_*]{3,}$))")
-
-InlineRule = Callable[[StateInline, bool], bool]
+_BLOCK_START = re.compile(r"\A(?:\d{1,9}(?=[.)](?:\s|$))|(?=[-+*:~](?:\s|$)|#{1,6}(?:\s|$)|>|```|~~~|!!!|[-=_*]{3,}$))")
+_CONTAINERS = frozenset({"bullet_list", "ordered_list", "blockquote", "admonition", "dl", "footnote_reference", "jsx"})
 
 
 def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
     source = _whole(file)
     start = len(source) - len(source.lstrip("\ufeff"))
-    if front := _FRONT_MATTER.match(source, start):
-        yield from _front_matter_slots(file, front)
+    if front := FRONT_MATTER.match(source, start):
+        yield from front_matter_slots(file, front)
         start = front.end()
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", source[start:])
     starts = list(accumulate(map(len, lines), initial=start))
-    above = source.count("\n", 0, start)
-    env: dict[str, object] = {}
-    tokens = _parser().parse(source[start:], env)
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):
-        raise VlmtError(f"{file.name} nests its lists or quotations about {MAX_NESTING} deep, the limit: flatten it.")
+    above, anchors = source.count("\n", 0, start), Anchors(source, options.anchors)
+    env: dict[str, Any] = {}
+    tokens = block_tokens(source[start:], env, file.path.suffix.lower() == ".mdx")
+    depths = accumulate(token.nesting for token in tokens if token.type.rpartition("_")[0] in _CONTAINERS)
+    if max(depths, default=0) > MAX_NESTING:
+        raise VlmtError(f"{file.name} nests its lists or quotations over {MAX_NESTING} deep, the limit: flatten it.")
     cursor = 0  # a table's cells share their line
     for before, token in zip([*tokens[:1], *tokens], tokens, strict=False):
         if token.type not in ("inline", "html_block") or not token.content or not token.map:
             continue
         in_cell, first = before.tag in ("td", "th"), token.map[0]
+        if before.type == "admonition_title_open" and f'"{token.content}"' not in lines[first]:
+            continue  # the plugin has made it up from the admonition's type
         content = token.content.replace("|", "\\|") if in_cell else token.content
         offsets = []  # of each line of the content: where it starts there, and where it would in the file
         for number, found in enumerate(re.finditer(r"^[ \t]*(.*)$", content.rstrip("\n"), re.MULTILINE), first):
@@ -72,10 +86,18 @@ def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
             place = cursor - len(found[1]) if in_cell else starts[number] + lines[number].rfind(found[1])
             offsets.append((found.start(), place - found.start(1)))
         if token.type == "html_block":
-            inner = html_slots(html_tokens([content], file.name, 0, above + first + 1), file.codec)
+            inner = html_slots(html_tokens([content], file.name, 0, above + first + 1), file)
         else:
-            inner = _inline_slots(file, content, env, above + first + 1, before.tag)
-        yield from (slot._replace(fill=partial(_moved, slot.fill, offsets)) for slot in inner)
+            heading = anchors if before.type == "heading_open" else None
+            inner = _inline_slots(file, content, env, above + first + 1, before.tag, heading)
+        if before.type == "admonition_title_open" and _NAMED_TAB.fullmatch(lines[first]):
+            inner = (slot._replace(segments=[replace(s, translation=s.text) for s in slot.segments]) for slot in inner)
+        for slot in inner:
+            yield slot._replace(fill=partial(_filled, slot.fill, offsets), otherwise=_moved(slot.otherwise, offsets))
+
+
+def fragments(file: InputFile) -> set[str]:
+    return linked_fragments(_whole(file))
 
 
 def _whole(file: InputFile) -> str:
@@ -88,95 +110,93 @@ def _whole(file: InputFile) -> str:
     return "".join(blocks)
 
 
-def _moved(fill: Callable[..., Iterable[Edit]], offsets: list[tuple[int, int]], translation: str) -> list[Edit]:
+def _filled(fill: Callable[..., Iterable[Edit]], offsets: list[tuple[int, int]], translation: str) -> list[Edit]:
+    return _moved(fill(translation), offsets)
+
+
+def _moved(edits: Iterable[Edit], offsets: list[tuple[int, int]]) -> list[Edit]:
     """From places in a block's content, which lacks the marks of lists and quotations, to places in the file."""
 
     def in_file(place: int) -> int:
         return place + offsets[bisect_right(offsets, place, key=lambda line: line[0]) - 1][1]
 
-    return [Edit(in_file(start), in_file(end), text) for start, end, text in fill(translation)]
+    return [Edit(in_file(start), in_file(end), text) for start, end, text in edits]
 
 
-@cache
-def _parser() -> MarkdownIt:
-    """Parses blocks only. Its inline rules note where they match, which tokens do not say."""
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable("inline")
-    parser.inline.ruler.before("link", "verbatim", _noting("verbatim", _verbatim))
-    rules = {name: getattr(rules_inline, name) for name in ("link", "image", "autolink", "html_inline")}
-    for name, rule in {**rules, "backticks": rules_inline.backtick}.items():
-        parser.inline.ruler.at(name, _noting(name, rule))
-    return parser
-
-
-def _verbatim(state: StateInline, silent: bool) -> bool:
-    found = _VERBATIM.match(state.src, state.pos, state.posMax)
-    state.pos = found.end() if found else state.pos
-    return bool(found)
-
-
-def _noting(name: str, rule: InlineRule) -> InlineRule:
-    def noted(state: StateInline, silent: bool) -> bool:
-        start = state.pos
-        if not rule(state, silent):
-            return False
-        if not silent and state.src is state.env["text"]:  # an alt text is parsed by itself
-            end, label_end = state.pos, 0
-            if name in ("link", "image"):
-                label_end = state.md.helpers.parseLinkLabel(state, start + (name == "image"))
-            source = str(state.tokens[-1].attrs["src"]) if name == "image" else ""
-            state.env["matches"].append((start, end, name, label_end, source))
-        return True
-
-    return noted
-
-
-def _inline_slots(file: InputFile, content: str, env: dict[str, object], line: int, block: str) -> Iterator[Slot]:
-    matches: list[tuple[int, int, str, int, str]] = []
-    _parser().inline.parse(content, _parser(), env | {"text": content, "matches": matches}, [])
+def _inline_slots(
+    file: InputFile, content: str, env: dict[str, Any], line: int, block: str, anchors: Anchors | None
+) -> Iterator[Slot]:
     line_starts = [found.end() for found in re.finditer("\n", content)]
 
     def line_of(place: int) -> int:
         return line + bisect_right(line_starts, place)
 
-    marked = [piece for match in matches for piece in _pieces(file, content, line_of, *match)]
-    cuts = [InlinePiece("void", cut.start(), cut[0], 0, "boundary") for cut in _BOUNDARY.finditer(content)]
+    marked = [piece for match in inline_matches(content, env) for piece in _pieces(file, content, line_of, match)]
+    runs = _runs(content, sorted([*_boundaries(content, line_of), *marked], key=lambda each: each.start), line_of)
+    photo = next((piece.photo for piece in marked if piece.photo), None)
+    written = (piece.raw for piece in marked if not piece.stand_in)
+    tags = {tag for raw in written for tag in re.findall("<[^<>]*>", raw)}
+    in_cell = block in ("td", "th")
+    escape = partial(_escaped, in_cell=in_cell, is_mdx=env["mdx"], tags=tags)
+    for run in runs:
+        yield from TextRun(run, f"\t{block}", "auto", escape, photo, str if in_cell else _escaped_start).slots()
+    words = (piece.raw for run in runs for piece in run if piece.kind in ("text", "word"))
+    if anchors and (added := anchors.added_to(html.unescape("".join(words)) + "}" * content.endswith("}"))):
+        end = found.start() if (found := re.search(r" \{[^{}]*\}$", content)) else len(content)
+        yield Slot([], list, [Edit(end, end, added)])
+
+
+def _boundaries(content: str, line_of: Callable[[int], int]) -> Iterator[InlinePiece]:
+    yield from (InlinePiece("void", cut.start(), cut[0], 0, "boundary") for cut in _BOUNDARY.finditer(content))
+    for found in _OPENING.finditer(content):
+        start, end = max(found.span("label"), found.span("title"), (found.start(),) * 2)
+        own = _parameter_slots(found["rest"], found.start("rest"), line_of(end))
+        yield InlinePiece("void", found.start(), content[found.start() : start], 0, "boundary")
+        yield InlinePiece("void", end, content[end : found.end()], 0, "boundary", slots=own[0])
+
+
+def _runs(content: str, pieces: Sequence[InlinePiece], line_of: Callable[[int], int]) -> list[list[InlinePiece]]:
+    """With the text between the pieces. A boundary is a run of its own."""
     runs: list[list[InlinePiece]] = [[]]
     done = 0
-    end = InlinePiece("void", len(content), "", 0, "boundary")
-    for piece in sorted([*cuts, *marked, end], key=lambda each: each.start):
+    for piece in [*pieces, InlinePiece("void", len(content), "", 0, "boundary")]:
         if piece.start < done:
             continue
         if piece.start > done:
             runs[-1].append(InlinePiece("text", done, content[done : piece.start], line_of(done)))
         if piece.name == "boundary":
-            runs.append([])
+            runs += [[piece], []]
+        elif piece.name == "attributes" and runs[-1] and not runs[-1][-1].raw[-1].isspace():
+            last = runs[-1][-1]  # which they belong to
+            renamed = last.translated_raw and last.translated_raw + piece.raw
+            runs[-1][-1] = last._replace(raw=last.raw + piece.raw, translated_raw=renamed)
         else:
             runs[-1].append(piece)
         done = piece.start + len(piece.raw)
-    photo = next((piece.photo for piece in marked if piece.photo), None)
-    escape = partial(_escaped, in_cell=block in ("td", "th"))
-    for run in runs:
-        yield from TextRun(run, f"\t{block}", "auto", escape, photo).slots()
+    return runs
 
 
-def _pieces(
-    file: InputFile,
-    content: str,
-    line_of: Callable[[int], int],
-    start: int,
-    end: int,
-    rule: str,
-    label_end: int,
-    source: str,
-) -> list[InlinePiece]:
+def _pieces(file: InputFile, content: str, line_of: Callable[[int], int], match: InlineMatch) -> list[InlinePiece]:
+    start, end, rule, label_end, source = match
     raw, line = content[start:end], line_of(start)
-    if rule == "html_inline":
+    element = re.match(r"</?([a-z][a-z0-9]*)[\s/>]", raw) if rule == "jsx" else None
+    is_block = element is not None and element[1] not in INLINE_TAGS
+    if rule == "html_inline" or (element and "{" not in raw):
         tags = list(html_tokens([raw], file.name, start, line))
-        return [tag_piece(tags[0], file.codec) if len(tags) == 1 and tags[0].name else mark_piece(start, raw, line)]
-    if rule == "verbatim" and (found := _VERBATIM.fullmatch(raw)):
-        if found["tag"]:
-            return [code_piece(start, raw, line, found["text"])]
-        return [(template_piece if found["template"] else mark_piece)(start, raw, line)]
+        piece = tag_piece(tags[0], file.codec) if len(tags) == 1 and tags[0].name else mark_piece(start, raw, line)
+        return [piece._replace(name="boundary") if is_block else piece]
+    if rule in ("template", "jsx"):
+        piece = (template_piece if rule == "template" else _jsx_piece)(start, raw, line)
+        own, photo = (
+            _parameter_slots(raw, start, line) if raw.startswith(("<", "{{<", "{{%", "{% include")) else ([], None)
+        )
+        # Inside a segment it would be put back as it was, with its parameters.
+        name = "boundary" if is_block or (own and piece.kind != "open") else piece.name
+        return [piece._replace(name=name, photo=photo, slots=own)]
+    if rule in ("note", "attributes") or (rule == "element" and "material-" in raw):
+        return [mark_piece(start, raw, line)._replace(name=rule)]
+    if rule == "element":
+        return [code_piece(start, raw, line, TAG.sub("", raw))]
     if rule == "backticks" and re.fullmatch(r"`[^`\s]+( [^`\s]+)*`", raw):
         return [InlinePiece("word", start, raw, line, stand_in=raw)]
     if rule not in ("link", "image"):
@@ -203,6 +223,42 @@ def _pieces(
     return [InlinePiece("void", start, raw, line, "img", stand_in, photo, own)]
 
 
+def _jsx_piece(start: int, raw: str, line: int) -> InlinePiece:
+    """A component is shown as an inline tag whose name no element has, or as a variable if it holds nothing."""
+    if raw.startswith("{/*"):
+        return mark_piece(start, raw, line)
+    if re.fullmatch(r"\{[\w.]+\}", raw):
+        return InlinePiece("word", start, raw, line, stand_in=raw)
+    if raw.startswith("{") or raw.endswith("/>"):
+        return code_piece(start, raw, line, raw.strip("</> "))
+    name = "c-" + re.split(r"[\s>]", raw.lstrip("</"))[0]
+    kind: PieceKind = "close" if raw.startswith("</") else "open"
+    stand_in = f"</{name}>" if kind == "close" else f'<{name} id="{fingerprint(raw)[:4]}">'
+    return InlinePiece(kind, start, raw, line, name, stand_in)
+
+
+def _parameter_slots(raw: str, start: int, line: int) -> tuple[list[Slot], str | None]:
+    """The prose among a shortcode's or a component's parameters, and the photo that it shows."""
+    found, is_jsx = list(_PARAMETER.finditer(raw)), raw.startswith("<")
+    given = {each[1]: each[2] or each[3] or "" for each in found}
+    source = given.get("src") or given.get("image") or given.get("image_path") or ""
+    photo = photo_source(source) if Path(source.partition("?")[0]).suffix.lower() in PHOTO_SUFFIXES else None
+
+    def fill(value: re.Match[str], translation: str) -> list[Edit]:
+        quote, text = value[0][-1], " ".join(translation.split()).replace("<", "&lt;").rstrip("\\")
+        text = text.replace(quote, html.escape(quote) if is_jsx else '\\"' if quote == '"' else "’")
+        return [Edit(start + value.start(value.lastindex or 0), start + value.end() - 1, text)]
+
+    own = []
+    for each in found:
+        text = each[2] or each[3] or ""
+        text = trimmed(" ".join((html.unescape(text) if is_jsx else text.replace('\\"', '"')).split()))
+        if each[1] in _PROSE_PARAMETERS and has_words(text) and not re.search(r"\{[{%]", text):
+            place = f"line {line + raw.count(chr(10), 0, each.start())}, {each[1]}"
+            own.append(Slot([Segment(text, place, f"{source[:200]}\t@{each[1]}", photo=photo)], partial(fill, each)))
+    return own, photo
+
+
 def _alt_edits(start: int, end: int, tail: str, renamed: str | None, translation: str) -> list[Edit]:
     text = re.sub(r"(?<!\\)([\[\]|]|\\$)", r"\\\1", " ".join(translation.split()))
     return [Edit(start, end + len(tail), text + renamed) if renamed else Edit(start, end, text)]
@@ -222,46 +278,20 @@ def _title_slots(start: int, tail: str, line: int, owner: str, photo: str | None
     yield Slot([Segment(text, f"line {line}, title", f"{owner}\t@title", photo=photo)], fill)
 
 
-def _escaped(text: str, in_cell: bool) -> str:
-    """A date like "1. Mai" would begin a list, and a bar would end a cell."""
-    return re.sub(r"(?<!\\)\|", r"\\|", text) if in_cell else _BLOCK_START.sub(lambda found: found[0] + "\\", text)
+def _escaped(text: str, in_cell: bool, is_mdx: bool, tags: Set[str]) -> str:
+    """Inline tags and the source's own ``tags`` stay markup. A bar would end a cell, and in MDX a brace begins code."""
+
+    def escaped(found: re.Match[str]) -> str:
+        is_tag = (tag := TAG.fullmatch(found[0])) and tag["tag"].lower() in INLINE_TAGS and not is_mdx
+        if found[0][0] == "\\" or found[0] in tags or is_tag:
+            return found[0]
+        return html.escape(found[0], quote=False) if is_mdx or re.match("<[a-zA-Z/!?]", found[0]) else found[0]
+
+    text = re.sub(r"\\.|<(?:[^<>]*>)?", escaped, text)
+    signs = "|" * in_cell + "{}" * is_mdx
+    return re.sub(rf"(?<!\\)[{signs}]", r"\\\g<0>", text) if signs else text
 
 
-def _front_matter_slots(file: InputFile, front: re.Match[str]) -> Iterator[Slot]:
-    if front[1] == "+++":
-        values = [
-            (found[1], found.start(2), found.end(2), found[2][1:-1])
-            for found in re.finditer(r"""^(\w+) *= *("[^"\\\n]*"|'[^'\n]*')(?!["'])""", front[2], re.MULTILINE)
-        ]
-    else:
-        values = _yaml_values(file, front[2])
-    for key, start, end, value in values:
-        if key.lower() in _PROSE_KEYS and has_words(value):
-            line = 2 + front[2].count("\n", 0, start)
-            segment = Segment(trimmed(value), f"line {line}, {key}", f"front matter\t{key}")
-            written = front[2][start:end]
-            yield Slot([segment], partial(_scalar_edits, front.start(2) + start, written))
-
-
-def _yaml_values(file: InputFile, text: str) -> list[tuple[str, int, int, str]]:
-    """The top level's scalars, each with its key and range."""
-    with suppress(yaml.YAMLError, RecursionError):
-        if len(text) <= MAX_ROW_CHARACTERS:
-            root = yaml.compose(text, yaml.SafeLoader)
-            return [
-                (key.value, value.start_mark.index, value.end_mark.index, value.value)
-                for key, value in (root.value if isinstance(root, yaml.MappingNode) else [])
-                if isinstance(key.value, str)
-                and value.tag.endswith(":str")
-                and text[value.start_mark.index] not in "&!"
-            ]
-    file.warn(f"The front matter of {file.name} is too long or is not YAML, so it is not translated.")
-    return []
-
-
-def _scalar_edits(start: int, written: str, translation: str) -> list[Edit]:
-    plain = False
-    with suppress(yaml.YAMLError, ValueError, RecursionError):
-        plain = written[0] not in "\"'|>" and yaml.safe_load(f"a: {translation}") == {"a": translation}
-    text = translation if plain else json.dumps(translation, ensure_ascii=False)
-    return [Edit(start, start + len(written), padded_like(written, text))]
+def _escaped_start(text: str) -> str:
+    """A date like "1. Mai" would begin a list."""
+    return _BLOCK_START.sub(lambda found: found[0] + "\\", text)

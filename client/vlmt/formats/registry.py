@@ -1,8 +1,9 @@
 """The list of file formats. A new format is a module beside this one, and a line in ``FORMATS``.
 
 A table's module has ``tables(file, wanted) -> list[Table]``. Any other has
-``slots(file, options) -> Iterator[Slot]``. It may add ``declared_encoding(head) -> str | None``, and, if its files
-are not text, ``write_edited(file, edits, output)``.
+``slots(file, options) -> Iterator[Slot]``. It may add ``declared_encoding(head) -> str | None``,
+``source_language(file) -> str | None``, ``fragments(file) -> set[str]`` for its links' anchors, and,
+if its files are not text, ``write_edited(file, edits, output)``.
 """
 
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ FORMATS = (
     FileFormat("jsonl", (".jsonl",), "jsonl", "table"),
     FileFormat("xlsx", (".xlsx",), "workbook", "table"),
     FileFormat("html", (".html", ".htm", ".xhtml"), "html", "document"),
-    FileFormat("markdown", (".md", ".markdown"), "markdown", "document"),
+    FileFormat("markdown", (".md", ".markdown", ".mdx"), "markdown", "document"),
     FileFormat("xliff", (".xlf", ".xliff"), "xliff", "bilingual"),
     FileFormat("po", (".po", ".pot"), "po", "bilingual"),
 )

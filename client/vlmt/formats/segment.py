@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from vlmt.formats.limits import MAX_LINE_CHARACTERS
+from vlmt_common.errors import VlmtError
 from vlmt_common.messages import Kind, MarkupKind
 
 
@@ -44,6 +46,7 @@ class ReadOptions:
     image_column: str | None = None  # None means the export's, or "image" if there is one; "" means none
     language: str | None = None  # the target, for a file that holds translations
     hash_rows: bool = False
+    anchors: tuple[str, ...] = ()  # what follows the "#" in other files' links
 
 
 class Edit(NamedTuple):
@@ -71,6 +74,14 @@ class Slot(NamedTuple):
 
 class UnfitTranslation(Exception):
     """Raised by ``Slot.fill`` for a translation that would break the file. Completes "The translation ..."."""
+
+
+def check_size(characters: int, file: str, line: int) -> None:
+    """A text over the usual limit fails alone, but one of this size is not read to its end."""
+    if characters > MAX_LINE_CHARACTERS:
+        raise VlmtError(
+            f"The text at line {line} of {file} is over the limit of {MAX_LINE_CHARACTERS:,} characters: split it."
+        )
 
 
 def encodable(markup: str, codec: str) -> str:

@@ -16,17 +16,18 @@ from vlmt.formats.segment import (
     Segment,
     Slot,
     UnfitTranslation,
+    check_size,
     encodable,
     padded_like,
     trimmed,
 )
-from vlmt.formats.text import InputFile
+from vlmt.formats.text import InputFile, spliced
 from vlmt.formats.xml_tokens import NOT_IN_XML, XmlToken, with_attribute, xml_tokens
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_tag
 
 _NATIVE_CODE = frozenset({"ph", "bpt", "ept", "it"})  # in 1.2 these hold the original's markup, which is not text
-_UNTRANSLATED = frozenset({"new", "needs-translation", "initial"})
+_UNTRANSLATED = frozenset({None, "new", "needs-translation", "initial"})
 _APPROVED = frozenset({"reviewed", "signed-off", "final"})
 _NEEDS_REVIEW = "vlmt:needs-review"
 _TAG = re.compile(r"(</?[\w:-]+(?:\s[^<>]*)?/?>)")
@@ -38,6 +39,14 @@ def declared_encoding(head: bytes) -> str | None:
     found = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", head)
     # What could be read as ASCII is not UTF-16, whatever it says.
     return found[1].decode() if found and not found[1].lower().startswith(b"utf-16") else None
+
+
+def source_language(file: InputFile) -> str | None:
+    """That of its first ``file``."""
+    for token in xml_tokens((block.encode() for block in file.blocks()), file.name):
+        if token.kind == "start" and (token.value == "file" or "srcLang" in token.attributes):
+            return token.attributes.get("srcLang") or token.attributes.get("source-language")
+    return None
 
 
 def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
@@ -56,7 +65,14 @@ def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
             )
         version_1 = [*ancestors, token][0].attributes.get("version", "1").startswith("1")
         if token.value == ("trans-unit" if version_1 else "segment"):
-            unit = _Unit(_element(token, tokens), ancestors, version_1, foreign, options.language, file.codec)
+            unit = _Unit(
+                _element(token, _bounded(tokens, file, token.line)),
+                ancestors,
+                version_1,
+                foreign,
+                options.language,
+                file.codec,
+            )
             yield from unit.slots()
             continue
         ancestors.append(token)
@@ -65,6 +81,13 @@ def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
             foreign = holds_another_language(file, token.attributes.get(name), options.language)
             if foreign or not token.attributes.get(name):
                 yield Slot([], list, [_set(token, {name: language_tag(options.language)})])
+
+
+def _bounded(tokens: Iterator[XmlToken], file: InputFile, line: int) -> Iterator[XmlToken]:
+    size = 0
+    for token in tokens:
+        check_size((size := size + len(token.value)) // 2, file.name, line)  # a unit has a source and a target
+        yield token
 
 
 @dataclass(frozen=True)
@@ -87,20 +110,25 @@ class _Unit:
         )
         if not source or wanted == "no" or not _words(source):
             return
-        text, _ = _content(source)
         marks = (target[0] if target and self.version_1 else self.tokens[0]).attributes
         state = marks.get("state")
-        written = trimmed(_content(target)[0]) if target and _words(target) and not self.foreign else None
-        if written == trimmed(text) and state in _UNTRANSLATED:  # some tools begin with a copy of the source
-            written = None
-        names = (each.attributes.get("original") or each.attributes.get("id") or "" for each in path[1:])
         approved = state in _APPROVED or (state == "translated" and marks.get("subState") != _NEEDS_REVIEW)
-        place, key = f"line {source[0].line}", "\t".join(names)
-        segment = Segment(trimmed(text), place, key, has_id=True, translation=written, needs_review=not approved)
+        may_be_a_copy = state in _UNTRANSLATED and self.tokens[0].attributes.get("approved") != "yes"
+        key = "\t".join(each.attributes.get("original") or each.attributes.get("id") or "" for each in path[1:])
+        segments, parts = [], []
+        for mid, part, old in _parts(source, None if self.foreign else target):
+            text = trimmed(_content(part)[0])
+            written = trimmed(_content(old)[0]) if old and _words(old) else None
+            if written == text and may_be_a_copy:  # as WPML and others begin
+                written = None
+            place = f"line {part[0].line}" + f", segment {mid}" * bool(mid)
+            own = key + f"\t{mid}" * bool(mid)
+            segments.append(Segment(text, place, own, has_id=True, translation=written, needs_review=not approved))
+            parts.append((part, old))
         otherwise = []
         if self.foreign and target:
             otherwise = [self._unmarked(), Edit(target[0].start, target[-1].end, "")]
-        yield Slot([segment], partial(self._fill, source, target), otherwise)
+        yield Slot(segments, partial(self._fill, source, target, parts), otherwise)
 
     def _child(self, name: str) -> Element | None:
         tokens, depth = iter(self.tokens), self.tokens[0].depth + 1
@@ -112,15 +140,50 @@ class _Unit:
     def _unmarked(self) -> Edit:
         return _set(self.tokens[0], {"approved": None} if self.version_1 else {"state": None, "subState": None})
 
-    def _fill(self, source: Element, target: Element | None, translation: str) -> list[Edit]:
+    def _check_length(self, text: str) -> None:
+        """A limit in pixels is at least as many as the characters, and other units say nothing of them."""
+        given = {
+            name.rpartition(":")[2]: value
+            for each in (*self.ancestors, self.tokens[0])
+            for name, value in each.attributes.items()
+        }
+        unit, size = given.get("size-unit", "pixel"), len(text.encode())
+        width = {"char": len(text), "glyph": len(text), "pixel": len(text), "byte": size}.get(unit, 0)
+        for name, own in (("maxwidth", width), ("maxbytes", size), ("sizeRestriction", len(text))):
+            limit = given.get(name, "").rpartition(",")[2]
+            if re.fullmatch("[0-9]{1,9}", limit) and own > int(limit):
+                raise UnfitTranslation(f"is {own} long, and its unit's {name} is {limit}: shorten it")
+
+    def _written(self, source: Element, translation: str) -> str:
         text, tags = _content(source)
         content = padded_like(text, NOT_IN_XML.sub("", translation))
-        content = _with_tags(content, tags) if tags else escape(content)
+        self._check_length(html.unescape(_TAG.sub("", content)) if tags else content)
+        in_cdata = any(token.raw == "<![CDATA[" for token in source) and not tags and "]]>" not in content
+        if in_cdata and encodable(content, self.codec) == content:
+            return f"<![CDATA[{content}]]>"
+        return encodable(_with_tags(content, tags) if tags else escape(content), self.codec)
+
+    def _fill(
+        self,
+        source: Element,
+        target: Element | None,
+        parts: Sequence[tuple[Element, Element | None]],
+        *translations: str | None,
+    ) -> list[Edit]:
+        edits = (
+            Edit(
+                part[0].end - source[0].end,
+                part[-1].start - source[0].end,
+                self._written(part, new) if new else _inner(old or ()),
+            )
+            for (part, old), new in zip(parts, translations, strict=True)
+        )
+        content = "".join(spliced(iter([_inner(source)]), edits))
         prefix = source[0].prefix
         start = target[0].raw[:-1].removesuffix("/").rstrip() + ">" if target else f"<{prefix}target>"
         if target and self.language and "xml:lang" in target[0].attributes and self.foreign:
             start = with_attribute(start, "xml:lang", language_tag(self.language))
-        approved = isinstance(translation, Approved)
+        approved = all(isinstance(each, Approved) for each in translations if each)
         if self.version_1:
             start = with_attribute(start, "state", "translated" if approved else "needs-review-translation")
             start, unit = (
@@ -129,7 +192,7 @@ class _Unit:
             )
         else:
             unit = _set(self.tokens[0], {"state": "translated", "subState": None if approved else _NEEDS_REVIEW})
-        new = f"{start}{encodable(content, self.codec)}</{prefix}target>"
+        new = f"{start}{content}</{prefix}target>"
         if target:
             return [unit, Edit(target[0].start, target[-1].end, new)]
         before = "".join(token.raw for token in self.tokens if token.start < source[0].start)
@@ -151,8 +214,28 @@ def _set(tag: XmlToken, attributes: dict[str, str | None]) -> Edit:
     return Edit(tag.start, tag.end, raw)
 
 
+def _inner(element: Element) -> str:
+    return "".join(token.raw for token in element[1:-1])
+
+
+def _parts(source: Element, target: Element | None) -> list[tuple[str, Element, Element | None]]:
+    """A segmented source's segments, each with its id and its target. Else, the whole."""
+    sources, targets = _segments(source), _segments(target or ())
+    if not sources or (target and _words(target) and not targets):
+        return [("", source, target)]
+    return [(mid, each, targets.get(mid)) for mid, each in sources.items() if _words(each)]
+
+
+def _segments(element: Element) -> dict[str, Element]:
+    tokens = iter(element)
+    starts = (each for each in tokens if each.value == "mrk" and each.attributes.get("mtype") == "seg")
+    return {each.attributes.get("mid") or str(n): _element(each, tokens) for n, each in enumerate(starts, 1)}
+
+
 def _words(element: Element) -> bool:
-    return any(token.kind == "text" and token.value.strip() for token in element)
+    """Whether it has text outside its codes."""
+    text, tags = _content(element)
+    return bool((_TAG.sub("", text) if tags else text).strip())
 
 
 def _content(element: Element) -> tuple[str, list[tuple[str, str]]]:
@@ -170,7 +253,11 @@ def _content(element: Element) -> tuple[str, list[tuple[str, str]]]:
             if token.kind == "start":  # attributes can hold the original's markup too
                 ending = ">" if raw == token.raw and not raw.endswith("/>") else "/>"
                 identity = token.attributes.get("id") or token.attributes.get("mid") or ""
-                shown = f'<{token.prefix}{token.value} id="{html.escape(identity)}"{ending}'
+                name = "br" if token.attributes.get("ctype") == "lb" else token.value
+                # An "x" or a "ph" is read as a variable, and one that holds a tag is none.
+                name = "it" if name == "ph" and re.match(r"<[^>]*>(?:&lt;|<!\[CDATA\[<)", raw) else name
+                name = "x" if protected else name
+                shown = f'<{token.prefix}{name} id="{html.escape(identity)}"{ending}'
             parts.append(shown)
             tags.append((shown, raw))
     return "".join(parts) if tags else html.unescape("".join(parts)), tags

@@ -10,6 +10,7 @@ from typing import Any
 
 from vlmt import plans, services
 from vlmt.formats import SUFFIXES, format_of, open_document
+from vlmt.formats.survey import linked_anchors, named_source_language
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.examples import Examples
 from vlmt.localization.photos import PhotoFinder, remembered_digest
@@ -69,6 +70,8 @@ def localize_work(
     if not languages:
         raise VlmtError("No target language was given: add --to, such as --to de.")
     glossary = Path(glossary) if isinstance(glossary, str | os.PathLike) else glossary
+    if not (choices.get("source") or choices.get("model") or models):
+        choices["source"] = named_source_language((each.path for each in _source_files(paths, {folder})), encoding)
     with Memory(settings) as memory:
         targets = []
         for tag, language in languages.items():
@@ -103,6 +106,7 @@ def localize_work(
         downloads=download_photos and uploads is None,
         private_addresses=allow_private_addresses,
         uploads=None if uploads is None else str(folder / ".uploads.json"),
+        anchors=linked_anchors((file.path for file in files), encoding),
     )
 
 

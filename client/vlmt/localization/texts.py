@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vlmt.formats import Segment, open_document
+from vlmt.formats.survey import check_source_language
 from vlmt.localization.photos import Photo, PhotoFinder
 from vlmt.localization.terms import Terms
 from vlmt.memory.corrections import OWN_SEGMENT, Correction, Corrections, Found, Occurrence
@@ -110,8 +111,9 @@ class FileTexts:
         self.output = output = output_file(work, file, keys.target)
         self._languages, self._index = (output.source_language, output.language), work.targets.index(keys.target)
         self._corrections = Corrections(memory, self._languages, work.output, file.name)
-        self.document = open_document(file.path, name=file.name, **output.reading)
+        self.document = open_document(file.path, name=file.name, anchors=work.anchors, **output.reading)
         self.document.file.quiet = True
+        check_source_language(self.document, output.source_language)
 
     def needs_photo(self, segment: Segment) -> bool:
         sentences = Cut(segment.text, segment.markup, self._keys.glossary).sentences

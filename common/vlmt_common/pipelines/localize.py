@@ -44,6 +44,7 @@ class LocalizeWork(Value):
     downloads: bool = False  # addresses were to be fetched
     private_addresses: bool = False  # those too
     uploads: str | None = None  # a JSON file of the photos' paths by name. With it, no other file is looked for.
+    anchors: tuple[str, ...] = ()  # what follows the "#" in the files' links
 
 
 class PendingText(Value):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from vlmt_common.messages import MarkupKind
 from vlmt_common.text.glossary import Glossary
 from vlmt_common.text.icu import Message
+from vlmt_common.text.json_value import JsonValue
 from vlmt_common.text.marks import MARK, PLACEHOLDER, Half, Role
 from vlmt_common.text.markup import SLOT, SLOT_END, Markup, SlotKind, half_of
 from vlmt_common.text.sentences import sentences, with_whole_pairs
@@ -44,19 +45,19 @@ class Cut:
     def __init__(self, text: str, markup: MarkupKind = "auto", glossary: Glossary | None = None) -> None:
         """No sentence ends inside one of the glossary's terms."""
         self.text, self.sentences = text, list[str]()
-        self._message: Message | None = None
+        self._message: JsonValue | Message | None = None
         self._variants: list[tuple[Markup, list[_Layout]]] = []
         if markup == "parsed" or (markup == "auto" and _ONE_SENTENCE.fullmatch(text)):
             self.sentences.append(text)
             return
-        self._message = Message(text)
+        self._message = (markup == "auto" and JsonValue.of(text)) or Message(text)
         for variant in self._message.texts:
             parsed = Markup(variant, markup == "html")
             self._variants.append((parsed, [self._layout(each, glossary) for each in parsed.texts]))
 
     @property
     def has_choices(self) -> bool:
-        """Whether it is an ICU message, whose sentences stand nowhere in it as they are."""
+        """Whether it is an ICU message or JSON, whose sentences stand nowhere in it as they are."""
         return self._message is not None and self._message.texts != [self.text]
 
     @property

@@ -11,7 +11,7 @@ from typing import Any
 
 _CHOICE = re.compile(r"\{\s*[^\s{},]+\s*,\s*(?:plural|select|selectordinal)\s*,")
 # What stands for "#": an example of the branch's number, 0 for any, and the argument's name.
-COUNT = re.compile(r"\{#(?P<example>\d):(?P<name>[^{}]*)\}")
+COUNT = re.compile(r"\{#(?P<example>\d+):(?P<name>[^{}]*)\}")
 _EXAMPLES = {"one": 1, "=1": 1, "two": 2, "=2": 2, "few": 3}
 _TOKEN = re.compile(r"\{[^{}]*\}|[{}]|\w+(?:'\w+)*|\s+|.")
 _QUOTE, _UNQUOTE = "\ufde0\ufde1"

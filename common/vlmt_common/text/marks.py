@@ -31,21 +31,27 @@ class Half(NamedTuple):
     opens: bool
 
 
-_NO_LINK = r'\s<>"“”()\ufdd0-\ufdd7'
+# The parts of a printf directive: which argument it takes, and how that is written, up to the conversion's letter.
+ARGUMENT = r"\(\w+\)|[1-9]\d?\$"
+FORMAT = r"[-+\#']{0,3}(?:\d{1,4}|\*(?:\d\$)?)?(?:\.(?:\d{1,3}|\*(?:\d\$)?))?(?:hh|ll|[hlLzjtq])?"
+UNNUMBERED = re.compile(rf"(?<![\d%])%(?!{ARGUMENT}|[a-z_]{{3,30}}%){FORMAT}[diuxXefgcsrp@]")  # so it may not move
+_NO_LINK = r'\s<>"“”()\ufdd0-\ufdd8'
 # Each alternative begins at a fixed character or the start of a word, and stops at the next such start or at a bound.
 PLACEHOLDER = re.compile(
     rf"""(?P<mask>{MASK})
     | (?P<WORD>
         `[^`\n]+` | \{{\{{[^{{}}\n]*\}}\}} | [$%]?\{{[^{{}}\s]*\}} | \{{\ ?\w+,\ ?(?:number|date|time)\b[^{{}}]*\}}
-      | (?<![\w%])%(?:\(\w+\)|\d\$)?(?:(?:\.\d)?l{{0,2}}[sdiuf]\b|@) | (?<![\w%])%[a-z_]{{2,30}}%
-      | (?<![\w$])\$[a-z_]\w*(?:\.[a-z_]\w*)* | (?<![^\s("'\ufdd7]):[a-z]\w+\b(?!:)
+      | (?<![\w%])%[a-z_]{{3,30}}%(?!%) | (?<!\d)\d*%%
+      | (?:(?<![\d%])%(?:{ARGUMENT})?{FORMAT}(?:[diuf][a-z]{{0,3}}\b|[a-z](?![a-z])|@))+(?:%%)?
+      | (?<![\w%])%(?:[a-z_]{{2}}%|L?[1-9]\d?\b)
+      | (?<![\w$])\$[a-z_]\w*(?:\.[a-z_]\w*)* | (?<![^\s("'\ufdd7]):[a-z]\w+\b(?![\w-]*:)
       | \*\|\w+\|\* | \[\[\ ?[\w.]+\ ?\]\] | <%=[^<>]*%>
       | \b(?:[a-z]{{2,10}}://|www\.|mailto:) (?:[^{_NO_LINK}]|\([^\s<>()]*\))*
         (?:[^{_NO_LINK}.,;:!?'’\]*]|\([^\s<>()]*\))
       | (?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+
       | (?:\b[a-z]:\\|(?<!\S)(?:\\\\|[~.]?/(?=[\w.-]+/))) [\w.\\/-]*[\w/\\] )
     | (?P<ORNAMENT>
-        <\|\w+\|> | \{{%[^{{}}]*%\}} | (?<!\w):[a-z_]+:(?!\w)
+        <\|\w+\|> | \{{%[^{{}}]*%\}} | (?<!\w):[a-z_][\w-]{{0,60}}:(?!\w) | [\a\x08]
       | \[/?(?:[biu]|url|cls|sep|pad|unk|mask|inst)\] | [0-9\#*]\ufe0f?\u20e3 )""",
     re.IGNORECASE | re.VERBOSE,
 )

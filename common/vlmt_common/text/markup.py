@@ -1,4 +1,4 @@
-"""HTML, Markdown and BBCode: the texts in a row, and the row again round their translations.
+"""HTML, Markdown, BBCode and other ``codes``: the texts in a row, and the row again round their translations.
 
 Each tag becomes a slot, and entities become their characters. Filling escapes the translations
 and gives the tags back as they were written, so a translation can add no markup.
@@ -11,10 +11,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from html.parser import HTMLParser
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from vlmt_common.text.html_tags import TRANSLATED_ATTRIBUTES, VERBATIM, VOID
+from vlmt_common.text.codes import ATTRIBUTE_LIST, Code, find_codes, is_path
+from vlmt_common.text.html_tags import VOID, is_icon, is_verbatim, translated_attributes
 from vlmt_common.text.marks import MASK, Half, Role
 
 
@@ -28,28 +29,38 @@ class SlotKind(str, Enum):
     BLOCK = "\ufdd4"
     LINE = "\ufdd5"  # <br>, which may or may not end a sentence
     SPACE = "\ufdd6"  # white space that HTML reads as one space
+    VARIABLE = "\ufdd8"  # a word that may be a count
 
     @property
     def role(self) -> Role:
         breaks = self in (SlotKind.BLOCK, SlotKind.LINE)
-        return Role.BREAK if breaks else Role.WORD if self is SlotKind.WORD else Role.ORNAMENT
+        return Role.BREAK if breaks else Role.WORD if self in (SlotKind.WORD, SlotKind.VARIABLE) else Role.ORNAMENT
 
 
 SLOT_END = "\ufdd7"
-SLOT = re.compile(f"[\ufdd0-\ufdd6][0-9]+{SLOT_END}")
+SLOT = re.compile(f"[\ufdd0-\ufdd6\ufdd8][0-9]+{SLOT_END}")
 
 _BLOCKS = frozenset(
-    "address article aside blockquote body button caption dd details div dl dt fieldset figcaption figure "  # noqa: SIM905
-    "footer form h1 h2 h3 h4 h5 h6 head header hr html label legend li main nav ol option p pre script section select "
-    "style summary table tbody td textarea tfoot th thead title tr ul".split()
+    "address article aside blockquote body caption dd details div dl dt fieldset figcaption figure "  # noqa: SIM905
+    "footer form h1 h2 h3 h4 h5 h6 head header hr html legend li main nav ol optgroup option p pre script "
+    "section select style summary table tbody td textarea tfoot th thead title tr ul".split()
 )
+_CONTROLS = ("button", "label")  # like a shortcode, each stands by itself unless a sentence runs through it
+_RUNS_IN = re.compile(r"[\w,] \Z")
+_RUNS_ON = re.compile(r" [a-z]|[,.!?]")
+# XLIFF's empty tags: those that stand for the two of a pair, which Angular tells by their ids, and variables.
+_XLIFF_HALF = re.compile(
+    r'<(?:\w+:)?(?:(?:bpt|bx|sc|(?P<end>ept|ex|ec)) |(?:x|ph) id="(?:START|(?P<close>CLOSE))_).*/>'
+)
+_XLIFF_VARIABLE = re.compile(r'<(?:\w+:)?(?:x|ph) id="(?!TAG_)(?P<line>LINE_BREAK)?[^"]*"/>')
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 # In plain text, "a <b and c> d" has no tag.
 _SURELY_A_TAG = re.compile(r"</?[a-z][\w:.-]*(?:\s[^<>=]*=.*|\s*/)?>|<!.*>", re.IGNORECASE | re.DOTALL)
-_ANY_MARKUP = re.compile("[<&\\[*_~\ufdd0-\ufdd7]")
-_ENTITY = re.compile("&#?[0-9A-Za-z]{1,31};?|[\ufdd0-\ufdd7]")
+_ANY_MARKUP = re.compile(r"[<>&\[*_~\\$|`\x1b›»\ufdd0-\ufdd8]|::")
+_ENTITY = re.compile("&#?[0-9A-Za-z]{1,31};?|[\ufdd0-\ufdd8]")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _TARGET = r"""\]\((?:[^\s()\[\]]|\([^\s()]{0,200}\))+(?: "[^"\n]*")?\)|\]\[[\w -]{1,40}\]"""
+_TARGET = rf"(?:{_TARGET})(?:{ATTRIBUTE_LIST})?|\]{ATTRIBUTE_LIST}"
 _MARKDOWN_IMAGE = re.compile(rf"(!\[)([^\[\]\n\ufdd7]*)({_TARGET})")
 _PAIRS = (
     re.compile(r"(?P<open>\[(?P<name>[biu]|url)(?:=[^\s\[\]]*)?\])(?P<text>[^\[\]]+)(?P<close>\[/(?P=name)\])", re.I),
@@ -57,7 +68,7 @@ _PAIRS = (
     *(
         re.compile(
             rf"(?<![^\s(\"“{SLOT_END}])(?P<open>{sign})(?P<text>[^\s{each}](?:[^\n{each}]*[^\s{each}])?)"
-            rf"(?P<close>(?P=open))(?![\w{each}])"
+            rf"(?P<close>(?P=open)(?:{ATTRIBUTE_LIST})?)(?![\w{each}])"
         )
         for each, sign in (("*", r"\*{1,3}"), ("_", "_"), ("~", "~~"))
     ),
@@ -66,14 +77,6 @@ _PAIRS = (
 
 def half_of(slot: str) -> Half | None:
     return Half(slot[1:], slot[0] == SlotKind.OPEN) if slot[0] in (SlotKind.OPEN, SlotKind.CLOSE) else None
-
-
-class _Tag(NamedTuple):
-    start: int
-    end: int
-    name: str = ""  # none for a comment or a declaration
-    closes: bool = False
-    verbatim: bool = False
 
 
 class _Field(NamedTuple):
@@ -117,18 +120,24 @@ class Markup:
 
     def _read(self) -> str:
         source = self._source
-        tags = list(_whole_elements(_Tags(source, self._is_html).found)) if "<" in source else []
-        partners = _partners(tags)
+        found = [*find_codes(source), *(_Tags(source, self._is_html).found if "<" in source else ())]
+        tags = list(_whole_elements(_outermost(found)))
         edges = [0, *(place for tag in tags for place in (tag.start, tag.end)), len(source)]
         runs = [source[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        partners = _partners(tags)
         literal = set(_ENTITY.sub(lambda match: "" if match[0][-1] == ";" else match[0], "".join(runs)))
-        if self._is_html or partners:
+        if self._is_html or any(tags[index].name[0].isalpha() for index in partners):
             self._escapes = {ord(each): html.escape(each) for each in "&<>" if self._is_html or each not in literal}
+        if "\\," in source and is_path(source):
+            self._escapes[ord(",")], runs = "\\,", [run.replace("\\,", ",") for run in runs]
+        partners |= _comment_pairs(source, tags, runs)
         parts, numbers = [self._text(runs[0], literal)], {}
         for index, (tag, run) in enumerate(zip(tags, runs[1:], strict=True)):
             numbers[index] = len(self._slots)
-            kind = _kind(tag, index in partners)
-            number = numbers[partners[index]] if kind is SlotKind.CLOSE else None
+            first, last = sorted((index, partners.get(index, index)))
+            in_sentence = bool(_RUNS_IN.search(runs[first][-2:]) or _RUNS_ON.match(runs[last + 1]))
+            kind = _kind(tag, None if first == last else index == first, in_sentence)
+            number = numbers[first] if kind is SlotKind.CLOSE else None
             parts += [self._slot(kind, self._tag_parts(tag), number), self._text(run, literal)]
         return "".join(parts) if self._is_html else self._without_markdown("".join(parts))
 
@@ -138,7 +147,7 @@ class Markup:
         return slot
 
     def _field(self, text: str, written: str, write: Callable[[str], str]) -> _Field:
-        self.texts.append(re.sub("[\ufdd0-\ufdd7]", "", text))
+        self.texts.append(re.sub("[\ufdd0-\ufdd8]", "", text))
         return _Field(len(self.texts) - 1, written, write)
 
     def _text(self, run: str, literal: set[str]) -> str:
@@ -162,14 +171,14 @@ class Markup:
         text = _ENTITY.sub(decoded, run)
         return _SPACES.sub(spaced, text) if self._is_html else text
 
-    def _tag_parts(self, tag: _Tag) -> list[str | _Field]:
+    def _tag_parts(self, tag: Code) -> list[str | _Field]:
         written = self._source[tag.start : tag.end]
-        if tag.verbatim or tag.closes or not tag.name:
+        if tag.verbatim or tag.closes or not tag.name[:1].isalpha():
             return [written]
         parts: list[str | _Field] = []
         done = 0
         for match in _ATTRIBUTE.finditer(written, len(tag.name) + 1):
-            if match[1].lower() in TRANSLATED_ATTRIBUTES and match[2]:
+            if match[1].lower() in translated_attributes(tag.name) and match[2]:
                 quote = match[2][0] if match[2][0] in "\"'" else ""
                 text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), match[2].strip(quote))
                 parts += [written[done : match.start(2)], self._field(text, match[2], _QUOTED[quote or '"'])]
@@ -201,7 +210,7 @@ _QUOTED: dict[str, Callable[[str], str]] = {
 class _Tags(HTMLParser):
     def __init__(self, source: str, is_html: bool) -> None:
         super().__init__()
-        self.found: list[_Tag] = []
+        self.found: list[Code] = []
         self._source, self._is_html, self._lower = source, is_html, source.lower()
         self._line_starts = [0, *accumulate(len(line) + 1 for line in source.split("\n"))]
         # Only places are wanted, and the parser raises for "<![word[" and for "&#999…9;". Without an end, a tag makes
@@ -214,20 +223,25 @@ class _Tags(HTMLParser):
             super().set_cdata_mode(elem, **options)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        start = self._place()
-        verbatim = tag in VERBATIM or ("translate", "no") in attrs
-        self._add(_Tag(start, start + len(self.get_starttag_text() or ""), tag, verbatim=verbatim))
+        start, written = self._place(), self.get_starttag_text() or ""
+        attributes = {name: value or "" for name, value in attrs}
+        code = Code(start, start + len(written), tag, verbatim=is_verbatim(tag, attributes))
+        if half := _XLIFF_HALF.fullmatch(written):
+            code = code._replace(name="bpt", closes=bool(half["end"] or half["close"]))
+        elif variable := _XLIFF_VARIABLE.fullmatch(written):
+            code = code._replace(kind="LINE" if variable["line"] else "VARIABLE")
+        self._add(code._replace(kind="ORNAMENT") if is_icon(tag, attributes) else code)
 
     handle_startendtag = handle_starttag
 
     def handle_endtag(self, tag: str) -> None:
         start = self._place()
-        self._add(_Tag(start, self._source.find(">", start) + 1, tag, closes=True))
+        self._add(Code(start, self._source.find(">", start) + 1, tag, closes=True))
 
     def handle_comment(self, data: str) -> None:
         start = self._place()
         opening = len("<!--") if self._source.startswith("<!--", start) else len("<!")
-        self._add(_Tag(start, self._source.find(">", start + opening + len(data)) + 1))
+        self._add(Code(start, self._source.find(">", start + opening + len(data)) + 1))
 
     handle_decl = handle_pi = handle_comment  # type: ignore[assignment]
 
@@ -235,14 +249,23 @@ class _Tags(HTMLParser):
         line, column = self.getpos()
         return self._line_starts[line - 1] + column
 
-    def _add(self, tag: _Tag) -> None:
+    def _add(self, tag: Code) -> None:
         written = self._source[tag.start : tag.end]
         in_order = bool(written) and tag.start >= (self.found[-1].end if self.found else 0)
         if in_order and (self._is_html or (_SURELY_A_TAG.fullmatch(written) and written.lower() != MASK)):
             self.found.append(tag)
 
 
-def _whole_elements(tags: Sequence[_Tag]) -> Iterator[_Tag]:
+def _outermost(codes: Sequence[Code]) -> list[Code]:
+    """In order, without those that begin inside another, as a shortcode in a tag's attribute does."""
+    apart: list[Code] = []
+    for code in sorted(codes, key=lambda each: (each.start, -each.end)):
+        if not apart or code.start >= apart[-1].end:
+            apart.append(code)
+    return apart
+
+
+def _whole_elements(tags: Sequence[Code]) -> Iterator[Code]:
     """An element that is not to be translated becomes one tag, with all that it holds."""
     ends: dict[int, int] = {}
     unclosed: dict[str, list[int]] = {}
@@ -259,13 +282,13 @@ def _whole_elements(tags: Sequence[_Tag]) -> Iterator[_Tag]:
             yield whole
 
 
-def _partners(tags: Sequence[_Tag]) -> dict[int, int]:
+def _partners(tags: Sequence[Code]) -> dict[int, int]:
     """Each tag's other half, where the two are well nested."""
     partners: dict[int, int] = {}
     stack: list[int] = []
     depths: dict[str, int] = {}
     for index, tag in enumerate(tags):
-        if not tag.closes and tag.name and tag.name not in VOID and not tag.verbatim:
+        if not tag.closes and tag.name and tag.name not in VOID and not (tag.verbatim or tag.kind):
             stack.append(index)
             depths[tag.name] = depths.get(tag.name, 0) + 1
         while tag.closes and depths.get(tag.name):
@@ -277,11 +300,26 @@ def _partners(tags: Sequence[_Tag]) -> dict[int, int]:
     return partners
 
 
-def _kind(tag: _Tag, paired: bool) -> SlotKind:
-    if tag.name in _BLOCKS:
+def _comment_pairs(source: str, tags: Sequence[Code], runs: Sequence[str]) -> dict[int, int]:
+    """React writes an empty comment on each side of a value."""
+    pairs: dict[int, int] = {}
+    for index, both in enumerate(pairwise(tags)):
+        are_empty = all(source[each.start : each.end] == "<!-- -->" for each in both)
+        if are_empty and index not in pairs and re.fullmatch(r"\w(?:[^.!?]{0,40}\w)?", runs[index + 1]):
+            pairs |= {index: index + 1, index + 1: index}
+    return pairs
+
+
+def _kind(tag: Code, opens: bool | None, in_sentence: bool) -> SlotKind:
+    """``opens`` is None for a tag without a partner."""
+    is_shortcode = tag.name.startswith("[")
+    if tag.kind:
+        return SlotKind[tag.kind]
+    if tag.name in _BLOCKS or ((is_shortcode or tag.name in _CONTROLS) and not in_sentence):
         return SlotKind.BLOCK
     if tag.name == "br":
         return SlotKind.LINE
-    if paired:
-        return SlotKind.CLOSE if tag.closes else SlotKind.OPEN
-    return SlotKind.WORD if tag.verbatim and tag.name not in VOID else SlotKind.ORNAMENT
+    if opens is not None:
+        return SlotKind.OPEN if opens else SlotKind.CLOSE
+    is_word = (tag.verbatim and tag.name not in VOID) or (is_shortcode and not tag.closes)
+    return SlotKind.WORD if is_word else SlotKind.ORNAMENT

@@ -2,6 +2,7 @@ import io
 
 import pytest
 
+from tests.translator.text.fakes import Model
 from vlmt.formats import open_document
 
 
@@ -24,6 +25,16 @@ class Localizer:
         self.back = list(document.read_back(self.output))
         assert [segment.key for segment in self.back] == [segment.key for segment in document.segments()]
         return output.getvalue()
+
+    def shouted(self, name, content, **options):
+        """The file's text after the real guards, round a model that writes capitals."""
+
+        def translate(segment):
+            return Model(str.upper, html=segment.markup == "html")(segment.text)
+
+        written = self.written(self.open(name, content, **options), translate).decode()
+        assert self.failed == []
+        return written
 
 
 @pytest.fixture(scope="session")  # so that property tests can use it

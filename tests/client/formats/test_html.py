@@ -95,3 +95,52 @@ def test_all_prose_changes_and_nothing_else(files, page, encoding):
     assert (re.sub(r"\s+", " ", written), files.failed) == (re.sub(r"\s+", " ", page).replace("dog", "Hund"), [])
     for segment in document.segments():
         assert "cat" not in re.sub(r"<code>.*?</code>|<.*?>|\{\{.*?\}\}", "", segment.text)
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        (
+            '<html lang=en-US xml:lang="en"><meta content="en_US" property="og:locale"><p lang="fr">a<p lang="en">b',
+            '<html lang=de xml:lang="de"><meta content="de_DE" property="og:locale"><p lang="fr">A<p lang="de">B',
+        ),
+        (
+            '<optgroup label="Dark"><option>Jet  "black"<option value=g label=Green>Green</select>',
+            '<optgroup label="DARK"><option value="Jet &quot;black&quot;">JET "BLACK"<option value=g '
+            'label="GREEN">GREEN</select>',
+        ),
+        ("<button><mat-icon>add</mat-icon> New</button>", "<button><mat-icon>add</mat-icon> NEW</button>"),
+        ("<p>Go <i class='material-icons'>home</i> now", "<p>GO <i class='material-icons'>home</i> NOW"),
+        (
+            "<div translate=no>a<p translate=yes>b<i>c</i></p>d</div>e",
+            "<div translate=no>a<p translate=yes>B<i>C</i></p>d</div>E",
+        ),
+        (
+            "<?php if ($a > 1) { ?>Hi <?= $b->c ?> there<?php } ?>",
+            "<?php if ($a > 1) { ?>HI <?= $b->c ?> THERE<?php } ?>",
+        ),
+        ('<!-- <meta charset="latin1"> --><p>café', '<!-- <meta charset="latin1"> --><p>CAFÉ'),
+    ],
+    ids=range(7),
+)
+def test_a_page_still_works_in_its_new_language(files, page, expected):
+    assert files.shouted("a.html", page, language="de") == expected
+
+
+def test_a_button_or_a_comment_ends_no_sentence(files):
+    page = "<p>Press <button>Save</button> in <!-- a -->5<!-- b --> days<p><button>Yes</button> <label>No</label>"
+    assert texts(files, page) == ["Press <button>Save</button> in <!-- -->5<!-- --> days", "Yes", "No"]
+
+
+def test_a_srcset_names_a_photo(files):
+    page = "<figure><picture><source srcset=a.webp><img srcset='a,1.jpg 1x, b.jpg 2x'></picture><figcaption>A</figure>"
+    assert [each.photo for each in files.open("a.html", page).segments()] == ["a,1.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("start", "part", "times", "limit"),
+    [("<p>", "dog ", 300_000, "1,000,000"), ("<img src='", "a", 10_000_001, "10,000,000")],
+)
+def test_the_limits_hold_exactly(files, start, part, times, limit):
+    with pytest.raises(VlmtError, match=f"limit of {limit}"):
+        texts(files, f"{start}{part * times}'>")

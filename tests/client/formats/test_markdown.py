@@ -118,3 +118,95 @@ def test_the_page_renders_the_same_but_for_its_words(files, body):
     assert files.failed == []
     # The alt text of an image by reference stays, where the image lies inside a sentence.
     assert rendered(written).replace('/cat" alt="dog', '/cat" alt="Hund') == rendered(page).replace("dog", "Hund")
+
+
+def both(page):
+    """Words between « and » are prose. The page, and the same with those in capitals."""
+    return re.sub("[«»]", "", page), re.sub("«(.*?)»", lambda found: found[1].upper(), page)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "«An» $a \\times b$ «or» $x$ «costs» $5 «or» $6 «in» `$y`\n\n$$\na\n\n- b\n$$\n\\begin{align}\na b\n"
+        "\\end{align}\n",
+        '!!! note\n\n    «One»\n\n\n    - «two»\n\n???+ tip inline "«Sharp parts»"\n    «Three»\n\n        code\n',
+        '=== "Visual Studio"\n\n    «One»\n\n    ```\n    code\n    ```\n\n===+ "«By hand»"\n    «Two»\n',
+        ":::tip «Keep it»\n«One»\n:::\n\n::::note[«A *big* one»]{#a}\n- «two»\n::::\n\n::: my.module\n",
+        '::: {.callout-note title="«Read this»"}\n«One»\n:::\n\n> [!TIP] «A title»\n> «Two»\n',
+        '«One»\n{{< figure src="/a.jpg" class="wide one" alt="«A boat»"\n  caption="«Our» \\"«boat»\\"" >}}\n«Two»\n',
+        '{% include figure.html path="a b" alt="«A boat»" %}\n\n{{% notice title="«Mind»" %}}\n«One»\n'
+        "{{% /notice %}}\n",
+        "«One»\n{% highlight ruby %}\ndef show\n\n  end\n{% endhighlight %}\n"
+        "«Two» {{< highlight go >}}nil{{< /highlight >}} «three»\n",
+        "«See» [«this»](a.md){ .button .big } «or» `x`{: .a} «and» *«that»*{.b} «now»\n{: .note }\n\n"
+        '![«A cap»](a.svg){ width="3" align=left }\n',
+        "*«Run»* `make`\n\n«See the» *`config`* «file», `a` - «b», [[Wiki Page]] «and» ++ctrl+alt++.\n",
+        "«Term»\n: «One»\n\n    «Two»\n\n[^a]: «Three».\n\n    «Four».\n",
+        "import A from 'a';\nimport {b} from \"b\"\n\n«import duties apply»\n\n«export all files»\n",
+        '«Keep» <span class="notranslate">red dog</span> «and» <i class="material-icons">home</i> «here»\n',
+    ],
+    ids=range(13),
+)
+def test_only_prose_changes_among_the_usual_extensions(files, page, ending):
+    source, expected = both(page.replace("\n", ending))
+    assert files.shouted("a.md", source) == expected
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "import a, {b} from 'a'\nexport const c = () => {\n  const d = 'it';\n\n  return <p>it's</p>;\n};\n\n«One»\n",
+        "«It is» {props.day} «or» {a ? 'one day' : {b: 1}} «now» {/* a note */}\n\n{/* one\n\ntwo */}\n\n"
+        "# «Top» {#top}\n",
+        '<Tabs groupId="my os">\n  <TabItem value="a b" label="«By hand»" default>\n    «One»\n\n    - «two»\n'
+        "    - «three»\n"
+        "    ```js\n    let a\n\n    let b\n    ```\n  </TabItem>\n</Tabs>\n",
+        '<Card\n  title="«A cap»"\n  style={{color: "dark red"}}\n\n  onClick={() => a > b}\n/>\n\n<!-- one\n\n'
+        "two -->\n",
+        '«Press» <Link to="/a">«this»</Link> «or» <Icon name="big cat" /> «in» <b>«time»</b><br />«now».\n',
+        '<div className="a" style={{top: 1}}>«One»</div>\n\n<details>\n<summary>«Two»</summary>\n«Three»\n</details>\n',
+        "<>«One»</>\n\n| «a» | <Tag>«b»</Tag> |\n|-|-|\n| {c} | «d» |\n",
+    ],
+    ids=range(7),
+)
+def test_only_prose_changes_in_mdx(files, page):
+    source, expected = both(page)
+    assert files.shouted("a.mdx", source) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("a.md", "&lt;script&gt;{a}&lt;/script&gt; 1 < 2"), ("a.mdx", "&lt;script&gt;\\{a\\}&lt;/script&gt; 1 &lt; 2")],
+)
+def test_a_correction_adds_no_code(files, name, expected):
+    document = files.open(name, "Use `<script>` now")
+    written = files.written(document, lambda _: "`<script>` <script>{a}</script> 1 < 2")
+    assert written.decode() == f"`<script>` {expected}"
+
+
+def test_a_heading_that_is_linked_to_keeps_its_id(files):
+    page = (
+        "[a](#care-1) [b](#the-make-tool) [c](#own)\n\n# Care\n# Care #\n# The `make` [tool](u)\nCafé\n---\n"
+        "# Own <a id='own'></a>\n"
+    )
+    assert files.shouted("a.md", page, anchors=["cafe"]).partition("\n\n")[2] == (
+        '# CARE\n# CARE <a id="care-1"></a> #\n# THE `make` [TOOL](u) <a id="the-make-tool"></a>\n'
+        "CAFÉ <a id=\"cafe\"></a>\n---\n# OWN <a id='own'></a>\n"
+    )
+    assert files.shouted("a.md", "# Top {#a}\n# Care\n", anchors=["care"]) == "# TOP {#a}\n# CARE {#care}\n"
+
+
+def test_a_shortcodes_texts_get_its_photo(files):
+    document = files.open("a.md", '{{< figure src="a.jpg" alt="A bat" >}}\n\n{{< video src="a.mp4" title="A bat" >}}')
+    assert [each.photo for each in document.segments()] == ["a.jpg", None]
+
+
+def test_lists_may_nest_as_deep_as_the_limit(files):
+    def page(depth):
+        return files.open("a.md", "".join(f"{'  ' * level}- a\n" for level in range(depth)))
+
+    assert len(list(page(100).segments())) == 100
+    with pytest.raises(VlmtError, match="over 100 deep"):
+        list(page(101).segments())

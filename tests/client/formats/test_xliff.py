@@ -4,8 +4,10 @@ from xml.sax.saxutils import escape
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from translate.storage.xliff import xlifffile
 
 from vlmt.formats import open_document
+from vlmt.formats.survey import check_source_language, named_source_language
 from vlmt_common.errors import VlmtError
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
@@ -111,3 +113,52 @@ def test_an_xml_parser_reads_the_translations(files, pairs, encoding):
     translations = (f"{target}!" for _, target in pairs)
     root = ElementTree.fromstring(files.written(document, lambda _: next(translations)))
     assert [(unit[0].text, unit[1].text[:-1]) for unit in root.iter("trans-unit")] == pairs
+
+
+@pytest.mark.parametrize(
+    ("attributes", "unit", "expected"),
+    [
+        ("", "<source><![CDATA[a <b>b</b>]]></source><target><![CDATA[a <b>b</b>]]></target>", "A <b>B</b>"),
+        ("", '<source>a</source><target state="translated">a</target>', "a"),
+        ('approved="yes"', "<source>a</source><target>a</target>", "a"),
+        ("", '<source>a <ph id="1">{b}</ph></source><target><ph id="1">{b}</ph></target>', "A {b}"),
+        ("", '<source><ph id="1">{b}</ph></source>', None),
+        (
+            "",
+            '<source>a b</source><seg-source><mrk mtype="seg" mid="1">a</mrk> <mrk mtype="seg" mid="2">b</mrk>'
+            '</seg-source><target><mrk mtype="seg" mid="1">eins</mrk><mrk mtype="seg" mid="2"/></target>',
+            "eins B",
+        ),
+    ],
+    ids=range(6),
+)
+def test_a_target_that_nobody_has_written_is_filled(files, attributes, unit, expected):
+    content = version_1(f'<trans-unit id="1" {attributes}>{unit}</trans-unit>')
+    content = content.replace("<xliff", '<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2"')
+    written = files.shouted("a.xlf", content, language="de")
+    assert xlifffile.parsestring(written.encode()).units[0].target == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "fits"),
+    [
+        ('maxwidth="4" size-unit="char"', True),
+        ('maxwidth="3"', False),
+        ('maxbytes="4"', False),
+        ('maxwidth="1" size-unit="em"', True),
+    ],
+)
+def test_a_translation_over_its_units_limit_is_reported(files, limit, fits):
+    content = version_1(f'<group {limit}><trans-unit id="1"><source>big</source></trans-unit></group>')
+    files.written(files.open("a.xlf", content, language="de"), lambda _: "groß")
+    assert (files.back[0].translation, len(files.failed)) == (("groß", 0) if fits else (None, 1))
+
+
+def test_a_file_is_translated_only_from_the_language_that_it_names(files):
+    german = files.open("a.xlf", version_1("", ' source-language="de-DE"'))
+    french = files.open("b.xlf", '<xliff version="2.0" srcLang="fr"><file id="f"/></xliff>')
+    paths = [str(each.file.path) for each in (german, french)]
+    assert [named_source_language(each, None) for each in (paths[:1], paths[1:], paths)] == ["de", "fr", None]
+    check_source_language(german, "de")
+    with pytest.raises(VlmtError, match="in 'de-DE', and the model reads 'en'"):
+        check_source_language(german, "en")

@@ -71,7 +71,7 @@ def mark(
         for start, end, fixed in glossary.find(text)
     )
     quantities = list(_quantities(text, languages)) if languages else []
-    found = [*_slots(text), *terms, *quantities, *_markup(text), *_codes_and_numbers(text, quantities)]
+    found = [*terms, *quantities, *_slots(text), *_markup(text), *_codes_and_numbers(text, quantities)]
     if alphabet:
         found += [*_characters(text, alphabet), *_unknown_words(text, alphabet)]
     spans = [_if_readable(span, alphabet) if alphabet else span for span in _without_overlaps(found, text)]

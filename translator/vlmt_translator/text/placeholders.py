@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from itertools import count
 
-from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, Role
+from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, UNNUMBERED, Role
 from vlmt_translator.lexicon.hints import obeys
 from vlmt_translator.text.kept import Kept
 from vlmt_translator.text.numbers import take, take_number
@@ -58,8 +58,10 @@ class Draft:
         if self._invents_label(text):
             lost.update(self._labels)
         ornaments = [sign for sign in self._marks if self._kept[sign].role is Role.ORNAMENT]
-        if not lost and ornaments != sorted(ornaments, key=text.index):  # a tag would close before it opens
-            lost.update(ornaments)
+        directives = [sign for sign in self._marks if UNNUMBERED.search(self._kept[sign].text) and sign in text]
+        for ordered in (ornaments, directives):  # a tag would close before it opens, or a value take another's place
+            if not lost and ordered != sorted(ordered, key=text.index):
+                lost.update(ordered)
         for sign in self._labels:
             text = self._respaced(text, sign)
         return text, lost

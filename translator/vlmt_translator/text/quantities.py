@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from text_to_num import alpha2digit
 
 from vlmt_common.text.icu import COUNT
-from vlmt_common.text.markup import SLOT
+from vlmt_common.text.marks import ARGUMENT, FORMAT
+from vlmt_common.text.markup import SLOT, SLOT_END, SlotKind
 from vlmt_translator.text.words import LanguagePair, acts_as_verb
 
 if TYPE_CHECKING:
@@ -101,7 +102,8 @@ _ON_THE_CLOCK = re.compile(r"(?:\bat|\bis|['’]s) $", re.IGNORECASE)
 _HOUR_NAMES = {0: "mitternacht|minuit|medianoche|mezzanotte", 12: "mittag|midi|mediodía|mezzogiorno"}
 
 _PLACEHOLDER = re.compile(
-    rf"{COUNT.pattern}|(?<![\w%])%(?:\(\w+\)|\d\$)?(?:(?P<digits>(?:\.\d)?l{{0,2}}[diuf])\b|s\b|@)"
+    rf"{COUNT.pattern}|{SlotKind.VARIABLE.value}\d+{SLOT_END}"
+    rf"|(?<![\w%])%(?:{ARGUMENT})?{FORMAT}(?:(?P<digits>[diuf])\b|s\b|@)"
     r"|\{\{ ?[\w.]+ ?\}\}|[$%]?\{[\w.]*(?P<typed>, ?number[^{}]*|:[,.\d]*[df])?\}|(?<![\w:])[$:][a-z]\w+\b(?!:)"
 )
 _COUNT_NAME = re.compile(r"(?<![a-z])(?:n|count|num|number|total|qty|quantity)(?![a-z])|[a-z]Count")
