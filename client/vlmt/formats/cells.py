@@ -4,27 +4,32 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from vlmt.formats.columns import Column, column_named
 from vlmt.formats.pieces import filled, frame, whole
 from vlmt.formats.segment import ReadOptions, Segment, Slot
 from vlmt.formats.selection import Selection, select
 from vlmt.formats.shops import shopify_translations
-from vlmt.formats.shops.export import Facts
+from vlmt.formats.shops.export import Facts, Product
 from vlmt.formats.table import ID_WORDS, NamedRow, Table, as_text, find_column, fold, is_blank, photo_name, words_of
 from vlmt.formats.text import InputFile
 from vlmt_common.value import fingerprint
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,25}(?:[.,][0-9]{1,25})?")
 _PRODUCT_CHARACTERS = 100
+_NO_PRODUCT = Product("", "", {}, {})
 
 
 def cell_slots(file: InputFile, tables: Callable[[], Sequence[Table]], options: ReadOptions) -> Iterator[Slot]:
     """``tables`` reads the file from its start, which an export needs twice."""
     for place, selection in enumerate(select(file, tables(), options)):
         if selection.columns or options.hash_rows:
-            yield from _Cells(file, selection, options, lambda place=place: tables()[place].rows).slots()  # type: ignore[misc]
+            yield from _Cells(file, selection, options, partial(_rows, tables, place)).slots()
+
+
+def _rows(tables: Callable[[], Sequence[Table]], place: int) -> Iterator[NamedRow]:
+    return tables()[place].rows
 
 
 class _Cells:
@@ -99,41 +104,34 @@ class _Cells:
             common = Segment("", place, row=row_hash)
             yield from shopify_translations.row_slots(row, common, *self._locales, self._options.hash_rows)
             return
-        own: Facts = self._export.facts(row) if self._export else {}
-        product_id = self._export.product(own) if self._export else ""
-        product = self._products.get(product_id, {}) if self._export else {}
+        product = self._product(row)
         id = as_text(row.cells.get(self._key)).strip()
+        has_id = _is_id(self._key)
         titles = (as_text(row.cells[name]).strip() for name in row.cells if self._column(name).kind == "title")
-        title = (self._export and (own | product).get(self._export.title)) or next(filter(None, titles), "")  # type: ignore[operator]
-        common = Segment(
-            *("", place),
-            product=(title or id * _is_id(self._key))[:_PRODUCT_CHARACTERS],
-            has_id=_is_id(self._key) and bool(id.lstrip("0")),
-            row=row_hash,
-        )
+        title = product.title or next(filter(None, titles), id * has_id)
         for header in columns:
             value = row.cells[header]
             if not (isinstance(value, str) and value.strip() and (cell := row.text_cell(header, None))):
                 continue
-            column, family, photos = self._column(header), "", self._photos
-            if field := self._export and self._export.field_of(header):
-                option = own.get(field.named_by) or product.get(field.named_by) if field.named_by else ""
-                is_frozen = field.frozen_by and (field.frozen_by in own or field.frozen_by in product)
-                column = replace(column, option=option or "", reserved=".*" if is_frozen else column.reserved)
-                shared = re.sub(r"\d", "", header) if not field.named_by else fold(option or field.named_by)
-                family = f"{sheet}\t{product.get('') or product_id or row.number}\t{shared}"
+            column, family, photos, edit = self._column(header), "", self._photos, cell.edit
+            if self._export and (field := self._export.field_of(header)):
+                column, family = product.column(field), f"{sheet}\t{product.family(field)}"
                 photos = [name for name in photos if fold(name) in field.photos] if field.photos else photos
             if cell.formatted and column.kind not in ("label", "option"):
                 (value, edit), column = cell.formatted, replace(column, syntax=whole)
-            else:
-                edit = cell.edit
-            template = replace(
-                common,
-                place=cell.place or f"{place}, {header}",
-                key="\t".join([sheet or "", fold(header), id.lstrip("0")]),  # a spreadsheet program saves 007 as 7
-                photo=self._photo(row, photos, product),
+            common = Segment(
+                "",
+                cell.place or f"{place}, {header}",
+                "\t".join([sheet or "", fold(header), id.lstrip("0")]),  # a spreadsheet program saves 007 as 7
+                photo=self._photo(row, photos, product.inherited),
+                product=title[:_PRODUCT_CHARACTERS],
+                has_id=has_id and bool(id.lstrip("0")),
+                row=row_hash,
             )
-            yield _slot(value, column, template, family, edit)
+            yield _slot(value, column, common, family, edit)
+
+    def _product(self, row: NamedRow) -> Product:
+        return self._export.product_of(row, self._products) if self._export else _NO_PRODUCT
 
     def _photo(self, row: NamedRow, columns: Sequence[str], product: Facts) -> str | None:
         """The row's own, and else its product's."""

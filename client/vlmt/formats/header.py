@@ -36,7 +36,8 @@ _HEADER_WORDS = frozenset(
     "size material weight status url src file link short long html option attribute value s variant parent target "
     "translation translated default content field locale language market identification notes note date".split()
 ).union(TEXT_HEADERS, ID_WORDS, PHOTO_WORDS)
-_SENTENCE = re.compile(r"\S+ \S.*[.!]\Z|(?:[^\W\d]+,? ){4}|https?://")
+_SENTENCE = re.compile(r"\S+ \S+ \S.*[.!]\Z")
+_UNLIKE_A_HEADER = re.compile(r"(?:[^\W\d]+,? ){4}|https?://")
 
 
 def find_header(head: Sequence[RawRow], wanted: Sequence[str]) -> RawRow | None:
@@ -62,8 +63,9 @@ def find_header(head: Sequence[RawRow], wanted: Sequence[str]) -> RawRow | None:
         if _known(below) > max(_known(found) + is_exact, 1):
             return below
     by_position = any(name == f"column_{n}" and cell for name in wanted for n, cell in enumerate(found.cells, 1))
-    is_data = _names_a_photo(found) or (not most and not _known(found) and (by_position or _is_data(found)))
-    return None if is_data else found
+    is_likely_data = not _known(found) and (by_position or _is_data(found))
+    is_data = not most and (is_likely_data or (_known(found) < 2 and _is_surely_data(found)))
+    return None if is_data or _names_a_photo(found) else found
 
 
 def _is_title(row: RawRow, later: RawRow, adjacent: bool, names: Sequence[str]) -> bool:
@@ -80,7 +82,9 @@ def _header_above(above: Sequence[RawRow], row: RawRow, is_asked_for: bool) -> R
         return None
     if _is_data(row):
         return best if _known(best) > _known(row) or (_known(row) < 2 and not is_asked_for) else None
-    begins_a_table = is_asked_for and (best is above[-1] or _follows_a_gap(above[-1], row))
+    # Some files have a row of groups or of labels right above that of the fields.
+    is_whole = len(_texts(best)) >= len(_texts(row)) and _known(best) > 2 > _known(row)
+    begins_a_table = is_asked_for and ((best is above[-1] and not is_whole) or _follows_a_gap(above[-1], row))
     return best if _known(best) > _known(row) and not begins_a_table else None
 
 
@@ -97,9 +101,13 @@ def _names_a_photo(row: RawRow) -> bool:
     return any(os.path.splitext(text.partition("?")[0])[1].lower() in EXTENSIONS for text in _texts(row))
 
 
-def _is_data(row: RawRow) -> bool:
+def _is_surely_data(row: RawRow) -> bool:
     texts = _texts(row)
     return _names_a_photo(row) or "".join(texts[:1]).isdigit() or any(map(_SENTENCE.match, texts))
+
+
+def _is_data(row: RawRow) -> bool:
+    return _is_surely_data(row) or any(map(_UNLIKE_A_HEADER.match, _texts(row)))
 
 
 def _follows_a_gap(before: RawRow, row: RawRow) -> bool:

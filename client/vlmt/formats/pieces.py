@@ -12,8 +12,8 @@ from vlmt.formats.segment import UnfitTranslation, padded_like
 _DEEPEST = 8  # of the levels above a name that tell which names stand beside it
 _ENTITY = r"&#?\w{1,31};"
 _GUARD = re.compile(r"'(?=[=+\-@])")  # an exporter's, which keeps a spreadsheet from running the cell
-_LINE_BREAK = re.compile(r"(?<!\\)\\n|\n")
-_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\|\\\\\w+\\")
+_LINE_BREAK = re.compile(r"(?<!\\)(?:\\r)?\\n|\n")
+_OTHER_BACKSLASH = re.compile(r"\b[C-H]:\\|\\(?![nrt])[A-Za-z\\]")  # as in a path of Windows, or in TeX
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:\s*)?')
 _NO_PATH = re.compile(r"[<\n]|[.!?](?:\s|$)|^\s*>|>\s*(?:>|$)")
 
@@ -63,8 +63,8 @@ def spelled_line_breaks(cell: str) -> list[Piece]:
     if "\\n" not in cell:
         return whole(cell)
     # A break at either end stays in the file, as white space does.
-    start = len(cell) - len(re.sub(r"\A(?:\s|\\n)+", "", cell))
-    inner = re.sub(r"\A(?:\s|n\\(?!\\))+", "", cell[start:][::-1])[::-1]
+    start = len(cell) - len(re.sub(r"\A(?:\s|\\[rn])+", "", cell))
+    inner = re.sub(r"\A(?:\s|[rn]\\(?!\\))+", "", cell[start:][::-1])[::-1]
     return [
         Piece(start, start + len(inner), _LINE_BREAK.sub("\n", each.text), partial(written, each))
         for each in whole(inner)
@@ -138,7 +138,7 @@ def any_text(cell: str) -> list[Piece]:
         return strings
     if " > " in cell and not _NO_PATH.search(cell):
         return Items(",", ">", "," * ("\\," in cell))(cell)
-    return whole(cell) if _WINDOWS_PATH.search(cell) else spelled_line_breaks(cell)
+    return whole(cell) if _OTHER_BACKSLASH.search(cell) else spelled_line_breaks(cell)
 
 
 def any_list(cell: str) -> list[Piece]:

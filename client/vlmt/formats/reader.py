@@ -100,6 +100,8 @@ def caption_table(found: FileFormat, file: InputFile, source: str) -> Table:
             f"{file.name} has captions on {len(having)} sheets, and only '{having[0].sheet}' is read: "
             "'vlmt localize' translates them all."
         )
+    elif others := [repr(table.sheet) for table in tables if table is not having[0]]:
+        file.warn(f"Only '{having[0].sheet}' of {file.name} is read, as there is no '{source}' in {', '.join(others)}.")
     return having[0]
 
 

@@ -96,12 +96,16 @@ class Table:
             file.warn(f"The header is in {where} {file.name}, so {rows} not translated.")
 
 
-def fold(label: str) -> str:
-    """A header without its case, spacing, invisible marks and way of writing accents."""
-    visible = label[:200]
+@lru_cache(maxsize=1024)
+def _fold(visible: str) -> str:
     if not visible.isascii():
         visible = unicodedata.normalize("NFKC", "".join(each for each in visible if unicodedata.category(each) != "Cf"))
     return " ".join(visible.casefold().replace("_", " ").split())
+
+
+def fold(label: str) -> str:
+    """A header without its case, spacing, invisible marks and way of writing accents."""
+    return _fold(label[:200])
 
 
 def words_of(label: str) -> set[str]:

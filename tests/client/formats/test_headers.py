@@ -64,6 +64,8 @@ def test_a_title_or_a_row_of_data_is_no_header_even_if_it_is_named(shared, name,
             1,
         ),
         ("1,Red dress\n2,Blue hat\n", ["column_1", "column_2"], 2),
+        ("1,Red dress,Tops\n2,Suit,Body\n", ["column_1", "column_2", "column_3"], 2),
+        ("Art. Nr.;Ware\nA1;Shirt\n", ["Art. Nr.", "Ware"], 1),
         ("A dog runs.\nA cat sits.\n", ["column_1"], 2),
         ("Ware,2025,2026\nShirt,1,2\n", ["Ware", "2025", "2026"], 1),
         ("Text,Acme Ltd\n\nSKU,Product\n1,Cap\n", ["SKU", "Product"], 1),
@@ -73,6 +75,15 @@ def test_other_heads(files, content, columns, rows):
     files.open("a.csv", content)
     (table,) = preview(files.folder / "a.csv")
     assert (table.columns, len(table.rows)) == (columns, rows)
+
+
+def test_a_cell_source_right_below_a_header_is_data(files):
+    assert texts(files.open("a.csv", "Handle,Title,Vendor\ncap,Cap,Source\n")) == ["Cap"]
+
+
+def test_translate_names_the_sheets_that_it_does_not_read(shared):
+    captions = open_captions(shared / "inputs/headers/sheet-lacks-a-column.xlsx", source_column="Description")
+    assert "no 'Description' in 'Gear'" in captions.warnings[0]
 
 
 def test_a_repeated_header_means_all_its_columns(shared):

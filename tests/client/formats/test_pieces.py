@@ -21,6 +21,8 @@ PATHS = Items(",", ">", ",")
         (any_text, "[gallery] a, b", ["[gallery] a, b"], None),
         (any_text, r"See C:\new", [r"See C:\new"], None),
         (any_text, r"\na.\n\nb.\n", ["a.\n\nb."], r"\nA.\n\nB.\n"),
+        (any_text, r"\alpha, \nu", [r"\alpha, \nu"], None),
+        (any_text, r"Size M:\r\nwide\r\n", ["Size M:\nwide"], r"SIZE M:\r\nWIDE\r\n"),
         (spelled_line_breaks, "a\n\\nb", ["a\n\nb"], "A\n\\nB"),
         (spelled_line_breaks, r"'- a\n- b", ["- a\n- b"], r"'- A\n- B"),
         (any_list, "a; b &#38; c|d,,e", ["a", "b &#38; c", "d", "e"], None),

@@ -173,7 +173,7 @@ def test_shopifys_newer_headers_with_variants_photos_and_linked_options(tmp_path
         ["Cap", "cap", "Color", "red", "product.metafields.shopify.color-pattern", "cap.jpg", ""],
         ["", "cap", "", "blue", "", "", ""],
         ["Bat", "bat", "Color", "Red", "", "bat.jpg", "red.jpg"],
-        ["", "bat", "", "Blue", "", "side.jpg", ""],
+        ["", "Bat", "", "Blue", "", "side.jpg", ""],
     ]
     document = open_document(save(tmp_path / "a.csv", [[*header, "Variant image URL"], *lines]))
     values = [each for each in document.segments() if each.kind == "option" and each.translation is None]

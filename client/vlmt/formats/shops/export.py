@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +23,27 @@ class Field(NamedTuple):
     photos: tuple[str, ...] = ()  # the columns of its own photo, where they differ from its row's
 
 
+class Product(NamedTuple):
+    """As one of its rows has it."""
+
+    id: str
+    title: str
+    own: Facts
+    inherited: Facts
+
+    def column(self, field: Field) -> Column:
+        is_frozen = field.frozen_by in self.own or field.frozen_by in self.inherited
+        reserved = ".*" if field.frozen_by and is_frozen else field.column.reserved
+        return replace(field.column, option=self._option(field), reserved=reserved)
+
+    def family(self, field: Field) -> str:
+        """Tells its values of one option, or its texts of one field, from all others."""
+        return f"{self.id}\t{fold(self._option(field)) or field.named_by or field.header}"
+
+    def _option(self, field: Field) -> str:
+        return field.named_by and self.own.get(field.named_by, self.inherited.get(field.named_by, ""))
+
+
 @dataclass(frozen=True, eq=False)
 class Export:
     name: str  # completes "The file is ..."
@@ -39,7 +60,7 @@ class Export:
         return _field_of(self, header)
 
     def facts(self, row: NamedRow) -> dict[str, str]:
-        cells = ((_folded(header), as_text(value).strip()) for header, value in row.cells.items())
+        cells = ((fold(header), as_text(value).strip()) for header, value in row.cells.items())
         return {header: text for header, text in cells if text and text not in self.blanks}
 
     def products(self, rows: Iterable[NamedRow], headers: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -51,11 +72,14 @@ class Export:
             facts = {} if row.fault else self.facts(row)
             own = {"": str(row.number)} | {header: facts[header] for header in inherited & facts.keys()}
             for id in filter(None, self.describes(facts)):
-                found[id] = own | found[id]
+                found[fold(id)] = own | found[fold(id)]
         return dict(found)
 
-
-_folded = lru_cache(maxsize=1024)(fold)
+    def product_of(self, row: NamedRow, products: Mapping[str, Facts]) -> Product:
+        own = self.facts(row)
+        inherited = products.get(id := fold(self.product(own)), {})
+        title = inherited.get(self.title) or own.get(self.title, "")
+        return Product(inherited.get("") or id or str(row.number), title, own, inherited)
 
 
 @lru_cache(maxsize=1024)
