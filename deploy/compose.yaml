@@ -30,6 +30,7 @@ services:
     build: { context: .., dockerfile: deploy/Dockerfile.cpu, target: translator }
     volumes:
       - home:/var/lib/vlmt
+      - work:/work # the working folder, for outputs: docker compose cp translator:/work/NAME .
       - ${VLMT_DATA:?set it to the folder of your photos and captions}:/data:ro
 
   # Gets photos and returns records through the broker, so it scales with --scale extractor=N. It must not mount the
@@ -42,4 +43,5 @@ services:
 
 volumes:
   home:
+  work:
   extractor-cache:

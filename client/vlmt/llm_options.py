@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from vlmt import services
 from vlmt_common import owl
 from vlmt_common.errors import FieldError, VlmtError, summarise
+from vlmt_common.languages import refuse_formality
 from vlmt_common.llm_key import checked_url, proof
 from vlmt_common.messages import LlmRef, ModelRef
 from vlmt_common.settings import Settings
@@ -43,12 +44,14 @@ def model_beside(
     settings: Settings, llm: LlmRef | None, name: str | None, source: str | None, to: str | None
 ) -> ModelRef:
     """The built-in model, which a language model that gets every sentence can do without."""
+    refuse_formality(to or "")
     try:
         model = services.resolve_model(settings, name, source, to)
     except VlmtError:
         if name or not (llm and to and llm.scope == "all"):
             raise
         model = services.without_backbone(llm.model, source, to)
+    model = model.into(to)
     if llm and llm.scope == "all" and model.folder is None and model.notice:
         model = model.model_copy(update={"notice": f"Where the language model fails: {model.notice}"})
     is_blind = llm and llm.photos and not model.features and model.folder is None

@@ -100,7 +100,7 @@ def translate_work(
             )
         ref = ref.model_copy(update={"features": space})
     if glossary:
-        terms = read_glossary(glossary, encoding, ref.target_language, ref.source_language)
+        terms = read_glossary(glossary, encoding, ref.language, ref.source_language)
         options = options.model_copy(update={"glossary": terms})
     options = with_lexicon(settings, ref, options, lexicon, encoding)
     show_terms_once(settings, ref)

@@ -35,6 +35,10 @@ class FieldError(VlmtError):
         return f"{before} {spelled[surface].rstrip()}{after}"
 
 
+class NoModelError(VlmtError):
+    """No model can be had for a pair of languages, which need not stop the work on others."""
+
+
 class DamagedRecordError(VlmtError):
     """A stored record fails its checksum or is cut short."""
 

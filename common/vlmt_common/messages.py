@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
+from vlmt_common.languages import language_tag, refuse_formality, regional_tag
 from vlmt_common.senses import Choice, Sense
 from vlmt_common.store.space import Digest, FeatureSpace
 from vlmt_common.value import Value
@@ -146,6 +147,21 @@ class ModelRef(Value):
     pivot: Annotated["ModelRef | None", Field(exclude_if=lambda pivot: pivot is None)] = None
     # It gets a photo only for the sentences whose words say that one can matter. Any other model always does.
     looks_up: Annotated[bool, Field(exclude_if=lambda looks_up: not looks_up)] = False
+    # The target as it was asked for, where that says more than the model knows, as de-CH does.
+    locale: Annotated[str | None, Field(exclude_if=lambda locale: locale is None)] = None
+
+    @property
+    def language(self) -> str:
+        """That its translations are in."""
+        return self.locale or self.target_language
+
+    def into(self, language: str | None) -> "ModelRef":
+        """The same model, for the readers of that variant of its target."""
+        if language is None:
+            return self
+        refuse_formality(language)
+        is_its_own = language_tag(language) == language_tag(self.target_language)
+        return self if is_its_own else self.model_copy(update={"locale": regional_tag(language) or self.locale})
 
     @property
     def legs(self) -> tuple["ModelRef", ...]:

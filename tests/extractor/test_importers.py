@@ -404,3 +404,17 @@ def test_a_damaged_row_gives_a_record_or_a_reason(start, length, insert):
         assert len(tsv._parse(whole[:start] + insert + whole[start + length :])) == 3
     except VlmtError as error:
         assert str(error)
+
+
+def test_another_networks_features_need_a_name_but_more_of_the_same_do_not(settings, tmp_path):
+    def part(name, network, photos):
+        levels = np.random.default_rng(network).exponential(size=256)
+        np.save(tmp_path / f"{name}.npy", levels * np.random.default_rng(photos).exponential(size=(photos, 256)))
+        (tmp_path / f"{name}.txt").write_text("".join(f"{name}{number}\n" for number in range(photos)))
+        return tmp_path / f"{name}.npy", "--ids", tmp_path / f"{name}.txt"
+
+    assert (imported(*part("train", 1, 40))[1], imported(*part("val", 1, 9))[1]) == (40, 9)
+    with pytest.raises(VlmtError, match=r"another network.*--name"):
+        imported(*part("other", 2, 20))
+    assert len(named_store(settings, "imported")) == 49
+    assert imported(*part("other", 2, 20), "--name", "imported")[1] == 20

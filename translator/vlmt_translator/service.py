@@ -27,6 +27,7 @@ from vlmt_common.store.record import Extracted
 from vlmt_common.store.stores import same_space
 from vlmt_translator.inference.pivot import through_english
 from vlmt_translator.inference.rows import translate_rows
+from vlmt_translator.text.regional import in_regional_usage
 
 if TYPE_CHECKING:
     from vlmt_translator.inference.translator import Translator
@@ -37,11 +38,17 @@ _in_use: WeakValueDictionary[object, Translator] = WeakValueDictionary()
 def translate(
     settings: Settings, work: TranslateWork, rows: Sequence[Row], photos: Sequence[Extracted | None]
 ) -> list[Translation]:
+    return in_regional_usage(work, rows, _translate(settings, work, rows, photos))
+
+
+def _translate(
+    settings: Settings, work: TranslateWork, rows: Sequence[Row], photos: Sequence[Extracted | None]
+) -> list[Translation]:
     if work.llm:
         from vlmt_translator.llm import rows as llm
 
         return llm.translate_rows(
-            settings, work, rows, photos, partial(translate, settings, work.model_copy(update={"llm": None}))
+            settings, work, rows, photos, partial(_translate, settings, work.model_copy(update={"llm": None}))
         )
     legs = [partial(translate_rows, loaded_translator(settings, leg, work.precision)) for leg in work.model.legs]
     if work.model.pivot:
@@ -56,7 +63,7 @@ def loaded_translator(settings: Settings, model: ModelRef, precision: str = "aut
         raise VlmtError(f"This needs one model, and the pair goes through English with two: pass --model {names}.")
     _prepare(settings)
     precision = settings.precision if precision == "auto" else precision
-    richest = model.model_copy(update={"features": model.features and same_space(model.features)[0]})
+    richest = model.model_copy(update={"features": model.features and same_space(model.features)[0], "locale": None})
     return _load(
         richest.model_dump_json(), settings.device, settings.cache, precision, _file_versions(Path(model.backbone))
     )

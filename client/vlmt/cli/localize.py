@@ -68,6 +68,8 @@ def localize(
     for export in filter(None, (file.export for file in work.files)):
         click.echo(export, err=True)
     if dry_run:
+        for note in (*work.warnings, *work.without_model.values()):
+            click.echo(note, err=True)
         sentences, characters = count_pending(settings, work)
         bound = "At most " if choices["llm_for"] == "flagged" else ""
         summary = f"{bound}{sentences:,} sentences of {characters:,} characters would be sent"

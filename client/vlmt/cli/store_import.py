@@ -21,7 +21,7 @@ _PATH = click.Path(path_type=Path)
     "--ids", multiple=True, type=options.FILE, metavar="FILE", help="Names a .npy file's rows, one id a line."
 )
 @click.option("--channels", type=click.Choice(["first", "last"]), help="The axis of a .npy grid that is the feature.")
-@click.option("--name", default="imported", show_default=True, help="Keeps this set in a store of its own.")
+@click.option("--name", help="Keeps this set in a store of its own.  [default: imported]")
 @click.option("--regions", type=click.IntRange(1, 4096), help="Most regions to keep a photo.  [default: 36, or a grid]")
 @click.option("--replace", is_flag=True, help="Give an id that is already stored its new features.")
 @options.as_json
@@ -30,7 +30,7 @@ def import_features(
     labels: Path | None,
     ids: tuple[Path, ...],
     channels: Literal["first", "last"] | None,
-    name: str,
+    name: str | None,
     regions: int | None,
     replace: bool,
     as_json: bool,

@@ -92,7 +92,7 @@ def translate(
     client = client_for(settings, detach, work.model)
     if file:
         check_source_language(open_document(file, encoding=reading["encoding"]), work.model.source_language)
-        captions = open_captions(file, into=work.model.target_language, **reading)
+        captions = open_captions(file, into=work.model.language, **reading)
         layout, rows, read = captions.layout, captions.rows, None if file == "-" else file
     else:
         row = plans.single_row(text or "", image, [Path.cwd(), *reading["images"]])

@@ -22,7 +22,7 @@ from vlmt.memory.review_file import REVIEW_FILE
 from vlmt.memory.scratch import Scratch
 from vlmt.output_options import OutputOptions
 from vlmt.plans import AnyPath
-from vlmt_common.errors import StoreWriteError, VlmtError
+from vlmt_common.errors import NoModelError, StoreWriteError, VlmtError
 from vlmt_common.languages import language_tag
 from vlmt_common.memory import Memory
 from vlmt_common.messages import ModelRef, TranslateWork, chunked
@@ -73,18 +73,24 @@ def localize_work(
     if not (choices.get("source") or choices.get("model") or models):
         choices["source"] = named_source_language((each.path for each in _source_files(paths, {folder})), encoding)
     with Memory(settings) as memory:
-        targets = []
+        targets, without_model = [], {}
         for tag, language in languages.items():
             if models:
                 choices["model"] = models[language]
-            work = plans.translate_work(settings, language, encoding=encoding, glossary=glossary, **choices)
+            try:
+                work = plans.translate_work(settings, language, encoding=encoding, glossary=glossary, **choices)
+            except NoModelError as error:
+                without_model[language] = str(error)
+                if len(without_model) == len(languages):
+                    raise
+                continue
             name = checked_name(language, "language")
             signature, uses_lexicon = (
                 _signature(memory, work),
                 services.uses_lexicon(work.model) and not work.model.pivot,
             )
             targets.append(Target(folder=name, language=tag, work=work, signature=signature, uses_lexicon=uses_lexicon))
-        others = [folder / REVIEW_FILE, *outputs_in(memory, folder), *(folder / each.folder for each in targets)]
+        others = [folder / REVIEW_FILE, *outputs_in(memory, folder), *(folder / each for each in languages.values())]
     others += (
         Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
     )
@@ -107,6 +113,7 @@ def localize_work(
         private_addresses=allow_private_addresses,
         uploads=None if uploads is None else str(folder / ".uploads.json"),
         anchors=linked_anchors((file.path for file in files), encoding),
+        without_model=without_model,
     )
 
 

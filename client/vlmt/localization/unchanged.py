@@ -47,4 +47,6 @@ class Stamp:
 
 
 def settings_hash(work: LocalizeWork) -> str:
-    return fingerprint([work.model_dump_json(exclude={"files"}), cached_file_digest(entries.FILE)])
+    return fingerprint(
+        [work.model_dump_json(exclude={"files", "without_model", "warnings"}), cached_file_digest(entries.FILE)]
+    )

@@ -88,8 +88,8 @@ class _Writer:
         self.files: list[str] = []
         self._has_failed = False  # anything of the file in hand
         # Dicts keep each once, in order: a fault is usually the same in every language.
-        self.failed: dict[tuple[str, str], None] = {}
-        self.warnings: dict[str, None] = {}
+        self.failed: dict[tuple[str, str], None] = dict.fromkeys(result.work.without_model.items())
+        self.warnings: dict[str, None] = dict.fromkeys(result.work.warnings)
 
     def write_all(self, folder: Path) -> None:
         memory, work, review = self._memory, self._work, folder / REVIEW_FILE

@@ -93,7 +93,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
     if len(names) != len(asked.targets):
         raise VlmtError("Invalid request: give one of models for each of targets, or none.")
     chosen = [registry.choose(name, asked.source, target) for name, target in zip(names, asked.targets, strict=True)]
-    models = {language_tag(model.target_language): model for model in chosen}
+    models = {language_tag(model.language): model for model in chosen}
     context.uploads.check_room()
     first, *others = models
     contents = [read_contents(context, document, asked, first)]

@@ -47,14 +47,14 @@ class ModelRegistry:
         offered = self.loaded if name is None else self._called(name)
         distances = [
             (
-                _distance(target, model.target_language),
+                _distance(target, model.language),
                 0 if source == "auto" else _distance(source, model.source_language),
             )
             for model in offered
         ]
         if fitting := [(pair, place) for place, pair in enumerate(distances) if None not in pair]:
-            return offered[min(fitting)[1]]
-        pairs = ", ".join(dict.fromkeys(f"{model.source_language} to {model.target_language}" for model in offered))
+            return offered[min(fitting)[1]].into(target)
+        pairs = ", ".join(dict.fromkeys(f"{model.source_language} to {model.language}" for model in offered))
         who = "this server" if name is None else f"model '{name}'"
         raise VlmtError(f"{source} to {target} is not supported: {who} translates {pairs}.")
 

@@ -45,6 +45,9 @@ class LocalizeWork(Value):
     private_addresses: bool = False  # those too
     uploads: str | None = None  # a JSON file of the photos' paths by name. With it, no other file is looked for.
     anchors: tuple[str, ...] = ()  # what follows the "#" in the files' links
+    # What planning has left out, for the report:
+    without_model: dict[str, str] = {}  # a language, and why
+    warnings: tuple[str, ...] = ()
 
 
 class PendingText(Value):

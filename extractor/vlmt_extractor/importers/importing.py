@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from vlmt_common.store.space import FeatureSpace
 from vlmt_common.value import fingerprint
 from vlmt_extractor.importers.entry import ImportedImage
 from vlmt_extractor.importers.files import FeatureFiles
+from vlmt_extractor.importers.networks import refuse_another_network
 from vlmt_extractor.importers.space import describe, fitted
 
 _BYTES_AT_ONCE, _ROWS_AT_ONCE = 16 << 20, 1000  # in one transaction, and so the most that an interruption loses
@@ -31,15 +33,18 @@ def import_features(
     files: FeatureFiles,
     *,
     labels: Path | None = None,
-    name: str = "imported",
+    name: str | None = None,
     regions: int | None = None,
     replace: bool = False,
     advance: Callable[[], None] = lambda: None,
 ) -> Imported:
     """``advance`` is called once for each entry."""
     files.check()
-    space = describe(files, name, labels, regions)
-    writer = _Writer(store_for(settings, space), replace)
+    space = describe(files, "imported" if name is None else name, labels, regions)
+    store = store_for(settings, space)
+    if name is None and not _is_resumed(files, store):
+        refuse_another_network(files, store)
+    writer = _Writer(store, replace)
     for entry in files:
         writer.add(entry)
         advance()
@@ -47,6 +52,14 @@ def import_features(
     return Imported(
         space, IngestReport(stored=writer.stored, skipped=writer.skipped, failed=writer.failed), writer.trimmed
     )
+
+
+def _is_resumed(files: FeatureFiles, store: FeatureStore) -> bool:
+    first = next(iter(files))
+    with suppress(_BadEntryError):
+        known = store.alias(first.id) if first.id else None
+        return known is not None and known.batch == f"{_version(first.file)}:{first.number}"
+    return False
 
 
 class _Writer:

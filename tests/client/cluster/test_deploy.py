@@ -36,6 +36,15 @@ def test_both_images_run_as_the_same_user():
     assert cpu == cuda != []
 
 
+@pytest.mark.parametrize("kind", ["cpu", "cuda"])
+def test_the_working_folder_can_be_written_and_outlasts_its_container(kind):
+    dockerfile = (DEPLOY / f"Dockerfile.{kind}").read_text()
+    [folder] = re.findall(r"WORKDIR (\S+)", dockerfile)
+    mounts = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["translator"]["volumes"]
+    assert folder in re.search(r"install -d -o vlmt (.*)", dockerfile)[1].split()
+    assert any(each.endswith(f":{folder}") for each in mounts)
+
+
 def test_a_worker_serves_every_detector_but_butd_without_detectron2(monkeypatch):
     assert set(programs.DETECTORS) == set(DETECTORS)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)

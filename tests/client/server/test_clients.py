@@ -2,6 +2,9 @@
 
 import pytest
 
+from vlmt import services
+from vlmt_common.messages import Translation
+
 KEY = "s3cret"
 POST = "The dog sits here and the cat is in the house."
 GERMAN, SPANISH = "Das ist ein sehr schöner Tag am Strand.", "El perro corre por la playa con los niños."
@@ -23,6 +26,20 @@ def test_discourse_detects_then_checks_the_languages_and_sends_html_as_a_form(ht
     fields = {"q": "<p>the dog sits</p>", "source": found["language"], "target": "de", "format": "html", "api_key": KEY}
     plain = translate(http, "the dog sits").json()["translatedText"]
     assert http.post("/translate", data=fields).json()["translatedText"] == f"<p>{plain}</p>"
+
+
+@pytest.mark.parametrize(("served", "asked"), [("nb", "no"), ("he", "iw"), ("zh-Hans", "zh"), ("pt-BR", "pt")])
+def test_discourse_finds_a_language_under_its_own_code(serve, monkeypatch, served, asked):
+    def resolve_model(*given):
+        return real(*given).model_copy(update={"target_language": served})
+
+    real = services.resolve_model
+    monkeypatch.setattr(services, "resolve_model", resolve_model)
+    monkeypatch.setattr(services, "translator", lambda *_: None)
+    monkeypatch.setattr(services, "translate", lambda *_: [Translation(text="Done", score=0)])
+    http = serve(KEY)
+    assert {served, asked} <= {each["code"] for each in http.get("/languages").json()}
+    assert translate(http, POST, source="en", target=asked).json()["translatedText"] == "Done"
 
 
 def test_mastodon_sends_a_list_of_html_and_reads_each_ones_language(http):

@@ -136,6 +136,14 @@ def test_a_script_or_a_region_chooses_its_model(settings, asked, chosen):
         registry.choose(None, "en", "sr-Cyrl")
 
 
+def test_a_request_gets_the_usage_of_its_region_or_else_the_servers(settings):
+    registry = ModelRegistry.of(settings, [], ["de-CH", "fr"])
+    chosen = [registry.choose(None, "en", each).language for each in ("de", "de-AT", "fr", "fr_CA")]
+    assert chosen == ["de-CH", "de-AT", "fr", "fr-CA"]
+    with pytest.raises(VlmtError, match="formality"):
+        registry.choose(None, "en", "de-informal")
+
+
 def test_serve_keeps_the_region_of_a_target(settings, monkeypatch):
     monkeypatch.setattr(
         services, "resolve_model", lambda *asked: ModelRef(name="m", backbone="m", target_language=asked[3])

@@ -92,6 +92,7 @@ def multilingual(folder, source, target, tokens):
         ("pt-br", "pt-BR", "pt_BR"),
         ("zh-Hant", "zh-Hant", "cmn_Hant"),
         ("cmn_Hans", "zh-Hans", "cmn_Hans"),
+        ("zh", "zh-Hans", "cmn_Hans"),
         ("arb", "arb", "arb"),
     ],
 )
@@ -106,7 +107,7 @@ def test_a_marian_of_many_targets_is_told_which(copy, settings, asked, called, t
 
 @pytest.mark.parametrize(
     ("asked", "complaint"),
-    [(None, "one of cmn_Hans, cmn_Hant, deu with"), ("zh", "one of cmn_Hans, cmn_Hant with"), ("fr", "not translate")],
+    [(None, "one of cmn_Hans, cmn_Hant, deu with"), ("fr", "not translate")],
 )
 def test_a_marian_of_many_targets_does_not_guess(copy, asked, complaint):
     with pytest.raises(VlmtError, match=complaint):

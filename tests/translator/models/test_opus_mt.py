@@ -70,6 +70,11 @@ def test_a_model_without_a_card_has_its_makers_licence(hub, settings):
         ("tc-big-en-pt", ["por", "pob"], "pt-PT", "por"),
         ("en-zh", ["cmn", "cmn_Hans", "cmn_Hant"], "zh-TW", "cmn_Hant"),
         ("en-ar", ["ara", "arb", "arz"], "ar", "ara"),
+        ("en-ar", ["ara", "ara_Latn", "arb", "arz"], "ar-EG", "ara"),
+        ("en-zh", ["cmn", "cmn_Hans", "cmn_Hant", "yue_Hans"], "zh", "cmn_Hans"),
+        ("en-zls", ["hrv", "srp_Cyrl", "srp_Latn"], "sr", "srp_Cyrl"),
+        ("en-zls", ["hrv", "srp_Cyrl", "srp_Latn"], "sr-Latn-RS", "srp_Latn"),
+        ("en-zls", ["bos_Latn", "hrv", "srp_Latn"], "bs", "bos_Latn"),
         ("en-zlw", ["ces", "pol"], "pl", "pol"),
         ("tc-big-en-gmq", ["dan", "nob", "nno"], "no", "nob"),
     ],
@@ -178,6 +183,16 @@ def test_a_model_without_a_pivot_has_the_fields_that_old_training_runs_hashed():
 def test_a_pair_without_a_route_names_what_to_pass(hub, vlmt, words, complaint):
     hub.publish("de-en")
     assert complaint in vlmt("translate", "--text", "a", *words, status=2).stderr
+
+
+def test_a_language_without_a_model_does_not_stop_the_others(hub, vlmt, tmp_path):
+    hub.publish("en-it")
+    (source := tmp_path / "a.txt").write_text("the dog runs\n")
+    words = "localize", source, "-o", tmp_path / "out", "--json", "--to", "kl"
+    report = json.loads(vlmt(*words, "--to", "it", status=1).stdout)
+    assert [(each["item"], "no model" in each["error"]) for each in report["failed"]] == [("kl", True)]
+    assert (report["translated"], (tmp_path / "out/it/a.txt").is_file()) == (1, True)
+    assert "no model" in vlmt(*words, status=2).stderr
 
 
 def test_a_hub_that_refuses_is_asked_once_and_not_taken_to_lack_the_model(hub, settings):

@@ -28,17 +28,18 @@ def is_family(code: str) -> bool:
 
 def matching(asked: str, offered: Collection[str]) -> list[str]:
     """The offered codes that fit best."""
-    steps: tuple[tuple[Spelling, Spelling], ...] = (
-        (str, str),
-        (str.lower, str.lower),
-        (_three_letters, str.lower),  # ar is ara sooner than arb
-        (_tag, _tag),
-        (_with_script, _tag),
-        (language_code, language_code),
+    language, usual = language_code(asked), _with_script(asked)
+    steps: tuple[tuple[str, Spelling], ...] = (
+        (asked, str),
+        (asked.lower(), str.lower),
+        (_tag(asked) if _tag(asked) != language else "", _tag),  # with its region or script
+        (usual, _tag),  # zh is cmn_Hans sooner than cmn, which mixes the scripts
+        (_three_letters(language), str.lower),  # ar is ara sooner than arb
+        (language, _tag),
+        (language, language_code),
     )
-    for spell_asked, spell_offered in steps:
-        wanted = spell_asked(asked)
-        if found := [code for code in offered if spell_offered(code) == wanted]:
+    for wanted, spelled in steps:
+        if found := [code for code in offered if spelled(code) == wanted]:
             return found
     return []
 
@@ -56,12 +57,12 @@ def _three_letters(code: str) -> str:
 
 
 def _with_script(code: str) -> str:
-    """``zh-TW`` is ``zh-Hant``. Without a region, no script is guessed."""
+    """The usual one, by CLDR: ``zh-TW`` is ``zh-Hant``, and ``sr`` is ``sr-Cyrl``."""
     import langcodes
 
     with suppress(ValueError):
-        if (language := langcodes.get(language_tag(code))).territory:
-            return f"{language.language}-{language.maximize().script}"
+        language = langcodes.get(language_tag(code))
+        return f"{language.language}-{language.maximize().script}"
     return code
 
 

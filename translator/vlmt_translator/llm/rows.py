@@ -73,7 +73,7 @@ class _Run:
     def __init__(self, settings: Settings, work: TranslateWork, built_in: BuiltIn) -> None:
         assert work.llm
         self._settings, self._work, self._llm, self._built_in = settings, work, work.llm, built_in
-        self._languages = work.model.source_language, work.model.target_language
+        self._languages = work.model.source_language, work.model.language
         self._target, self._lexicon = language_code(self._languages[1]), load_lexicon(work.options.lexicon)
         self.glossary = Glossary(work.options.glossary.items(), self._term_hint)
         self._picture = cache(self._read_picture)

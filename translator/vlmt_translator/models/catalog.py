@@ -49,10 +49,10 @@ def resolve(settings: Settings, name: str | None, source_language: str | None, t
 
 def without_backbone(name: str, source_language: str | None, target_language: str) -> ModelRef:
     """For a pair that only the language model of this name translates."""
-    source, target = (spelled_as_code(each) for each in (source_language or "en", target_language))
-    if language_code(source) == language_code(target):
+    source, target = (language_code(each) for each in (source_language or "en", target_language))
+    if source == target:
         raise VlmtError(f"The source and the target language are both '{source}': add --from, or change --to.")
-    return _with_photos(ModelRef(name=name, backbone="", source_language=language_code(source), target_language=target))
+    return _with_photos(ModelRef(name=name, backbone="", source_language=source, target_language=target))
 
 
 def _with_photos(model: ModelRef) -> ModelRef:

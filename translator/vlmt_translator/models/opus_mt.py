@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlmt_common.errors import VlmtError
+from vlmt_common.errors import NoModelError, VlmtError
 from vlmt_common.languages import language_code, spelled_as_code
 from vlmt_common.messages import ModelRef
 from vlmt_common.model_hub import DownloadError, NoSuchModelError
@@ -28,7 +28,7 @@ _IRREGULAR = {
     **{f"en-{code}": ["opus-mt-en-zls"] for code in ("bs", "hr", "sl", "sr")},
     **{f"{code}-en": ["opus-mt-tc-big-zls-en"] for code in ("bs", "hr", "sl", "sr")},
 }
-_SYNONYMS = {"no": "nb", "fil": "tl", "iw": "he"}
+_SYNONYMS = {"fil": "tl"}
 
 
 def choose(settings: Settings, source_language: str, target_language: str) -> ModelRef:
@@ -51,8 +51,8 @@ def choose(settings: Settings, source_language: str, target_language: str) -> Mo
         )
     remedy = "pass --model with the name or folder of a Marian, T5, FSMT or fairseq model for this pair"
     if finder.failure:
-        raise VlmtError(f"{finder.failure} Or {remedy}.")
-    raise VlmtError(
+        raise NoModelError(f"{finder.failure} Or {remedy}.")
+    raise NoModelError(
         f"OPUS-MT has no model from '{source}' to '{target}', directly or through English: check the codes, or "
         f"{remedy}, such as --model {_MANY_LANGUAGES} (12 GB)."
     )

@@ -6,17 +6,15 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from text_to_num import alpha2digit
 
+from vlmt_common.languages import cldr_locale
 from vlmt_common.text.icu import COUNT
 from vlmt_common.text.marks import ARGUMENT, FORMAT
 from vlmt_common.text.markup import SLOT, SLOT_END, SlotKind
 from vlmt_translator.text.words import LanguagePair, acts_as_verb
-
-if TYPE_CHECKING:
-    from babel import Locale
 
 
 class Quantity(NamedTuple):
@@ -60,6 +58,13 @@ _UNITS = {
     "volume-milliliter": ("millilit(?:er|re)s?", "ml"),
     "volume-liter": ("lit(?:er|re)s?", "l"),
 }
+# These need no guard, but show that the number before them is an amount.
+_MORE_UNITS = (
+    *(f"duration-{each}" for each in ("second", "minute", "hour", "day", "week", "month", "year")),
+    *(f"digital-{each}byte" for each in ("mega", "giga", "tera")),
+    *("frequency-gigahertz", "electric-volt", "power-watt", "power-kilowatt", "energy-kilowatt-hour"),
+    *("temperature-celsius", "angle-degree", "concentr-percent", "area-square-meter", "mass-milligram"),
+)
 _OTHER_NAMES = {"mass-pound": ("£", "lb"), "temperature-fahrenheit": ("Fahrenheit",), "mass-kilogram": ("Kilo",)}
 _SMALL = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _LARGE = "(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand"
@@ -159,7 +164,7 @@ def _unit_names(unit: str, language: str) -> tuple[str, ...]:
     """Singular and plural, then their abbreviations. Nothing for a language that CLDR lacks."""
     from babel.units import format_unit
 
-    locale = _locale(language)
+    locale = cldr_locale(language)
     return tuple(
         " ".join(format_unit(amount, unit, length, locale=locale).replace(str(amount), "").split())
         for length in (("long", "short") if locale else ())
@@ -167,14 +172,17 @@ def _unit_names(unit: str, language: str) -> tuple[str, ...]:
     )
 
 
-@cache
-def _locale(language: str) -> Locale | None:
-    from babel import Locale, UnknownLocaleError
+def unit_starts(text: str, language: str) -> set[int]:
+    """Where a unit of measure or of time begins, in any language."""
+    starts = {each.start() for each in _unit_pattern(language).finditer(text)}
+    return starts | {each.start for each in _units(text, language)} if language == "en" else starts
 
-    try:
-        return Locale.parse(language)
-    except (UnknownLocaleError, ValueError):
-        return None
+
+@cache
+def _unit_pattern(language: str) -> re.Pattern[str]:
+    units = _MORE_UNITS if language == "en" else (*_MORE_UNITS, *_UNITS)
+    names = {name for unit in units for name in _unit_names(unit, language) if name}
+    return re.compile(rf"(?<![^\W\d])(?:{'|'.join(map(re.escape, sorted(names))) or '(?!)'})(?!\w)")
 
 
 def _times(text: str) -> Iterator[Quantity]:

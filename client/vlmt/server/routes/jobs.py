@@ -98,7 +98,7 @@ def _submit(context: RequestContext, body: Body, folder: Path) -> str:
     file, terms = body.required_file("file"), body.file("glossary")
     model = context.engine.registry.choose(asked.model, asked.source, asked.target)
     try:
-        languages = model.target_language, model.source_language
+        languages = model.language, model.source_language
         glossary = read_glossary(with_extension(terms, "glossary"), asked.encoding, *languages) if terms else {}
     except VlmtError as error:
         raise VlmtError(error.worded("http").replace(f"{folder}{os.sep}", "")) from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import product
 
 from fastapi import APIRouter
 
@@ -12,7 +13,7 @@ from vlmt.server.body import received
 from vlmt.server.context import Context
 from vlmt.server.detection import likeliest_language
 from vlmt.server.schemas import DetectedLanguage, DetectRequest, Language, Model, request_body
-from vlmt_common.languages import language_tag
+from vlmt_common.languages import OLD_CODES, language_code, language_tag
 
 router = APIRouter()
 keyed = APIRouter()
@@ -22,12 +23,12 @@ _TYPING_PAUSE_MILLISECONDS = 500
 
 @router.get("/languages")
 def languages(context: Context) -> list[Language]:
-    """The languages of the default models."""
+    """The languages of the default models, each under every code that clients look for."""
     targets: dict[str, set[str]] = {}
     for model in context.engine.registry.loaded:
-        source, target = language_tag(model.source_language), language_tag(model.target_language)
-        targets.setdefault(source, set()).add(target)
-        targets.setdefault(target, set())
+        for source, target in product(_codes(model.source_language), _codes(model.language)):
+            targets.setdefault(source, set()).add(target)
+            targets.setdefault(target, set())
     return [Language(code=code, name=_language_name(code), targets=sorted(into)) for code, into in targets.items()]
 
 
@@ -35,7 +36,7 @@ def languages(context: Context) -> list[Language]:
 def frontend_settings(context: Context) -> dict[str, object]:
     """What LibreTranslate's apps and pages ask first. It needs no key, since it says whether one is needed."""
     model, has_key = context.engine.registry.loaded[0], context.request.app.state.api_key is not None
-    pair = {"source": language_tag(model.source_language), "target": language_tag(model.target_language)}
+    pair = {"source": language_tag(model.source_language), "target": language_tag(model.language)}
     return {
         "charLimit": MAX_ROW_CHARACTERS,
         "frontendTimeout": _TYPING_PAUSE_MILLISECONDS,
@@ -61,18 +62,24 @@ async def detect(context: Context) -> list[DetectedLanguage]:
 def models(context: Context) -> list[Model]:
     """What a request's `model` can be."""
     registry = context.engine.registry
-    defaults = {(each.source_language, each.target_language): each for each in reversed(registry.loaded)}
+    defaults = {(each.source_language, each.language): each for each in reversed(registry.loaded)}
     return [
         Model(
             name=model.name,
             source=model.source_language,
-            target=model.target_language,
+            target=model.language,
             default=model in defaults.values(),
             uses_photos=model.features is not None,
             notice=model.notice,
         )
         for model in registry.models()
     ]
+
+
+def _codes(language: str) -> list[str]:
+    """Discourse asks for ``pt`` and ``zh`` whatever its region, and for ``no`` and ``iw``."""
+    code = language_code(language)
+    return list(dict.fromkeys([language_tag(language), code, *(old for old, new in OLD_CODES.items() if new == code)]))
 
 
 @cache
