@@ -3,9 +3,11 @@
 import io
 import struct
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
@@ -44,15 +46,26 @@ def read_image(data: bytes, resize: Callable[[int, int], Size] | None = None, ma
 
     They still decode at ``margin`` times that size at least.
     """
+    with _reading(data[:1024]):
+        return _decode_whole(data, resize, margin)
+
+
+@contextmanager
+def opened_image(path: Path) -> Iterator[Image.Image]:
+    """For its metadata. Its pixels are decoded only if they are asked for."""
+    with path.open("rb") as file, _reading(file.peek()), Image.open(file, formats=_FORMATS) as image:
+        yield image
+
+
+@contextmanager
+def _reading(head: bytes) -> Iterator[None]:
     _prepare_pillow()
-    if not data:
+    if not head:
         raise VlmtError("The file is empty.")
     try:
-        return _decode_whole(data, resize, margin)
+        yield
     except UnidentifiedImageError as error:
-        kind = (
-            "a web page" if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<" else "damaged, or in another format"
-        )
+        kind = "a web page" if head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<" else "damaged, or in another format"
         raise VlmtError(f"The file is not a readable image (it may be {kind}): save it as JPEG or PNG.") from error
     except Image.DecompressionBombError as error:
         limit = f"{MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side"

@@ -43,6 +43,20 @@ def language_code(language: str) -> str:
     return OLD_CODES.get(code, code)
 
 
+def memory_language(language: str) -> str:
+    """Without a region or script that goes without saying: ``de-DE`` is ``de``, and ``de-CH`` stays."""
+    tag, code = language_tag(language), language_code(language)
+    if tag == code:
+        return code
+    import langcodes
+
+    usual = (
+        all(map(langcodes.tag_is_valid, (tag, code)))
+        and langcodes.get(tag).maximize() == langcodes.get(code).maximize()
+    )
+    return code if usual else tag
+
+
 def refuse_formality(language: str) -> None:
     """Shops and WordPress have codes such as ``de-informal`` and ``de_DE_formal``."""
     if found := _FORMALITY.search(language.strip()):

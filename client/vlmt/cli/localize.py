@@ -47,7 +47,8 @@ def localize(
 ) -> None:
     """Write the same files with their text translated, doing only what changed since the last run.
 
-    PATH is a table (.csv, .tsv, .xlsx, .jsonl), a document (.html, .md, .xlf, .po, .txt) or a folder of them.
+    PATH is a table (.csv, .tsv, .xlsx, .jsonl), a document (.html, .md, .xlf, .po, .json, .txt), a photo, or a folder
+    of them. A photo's own captions go into an XMP sidecar, and the photo is never changed.
     DIR/review.csv lists the sentences that are worth a look. Edit a translation there or in its file, and the next
     run uses it wherever the sentence stands. An x under "approved" keeps a right one as it is.
 
@@ -56,6 +57,7 @@ def localize(
       vlmt localize shopify.csv --to de --to fr -o translated
       vlmt localize stock.xlsx --column Name --column Details --to de -o translated
       vlmt localize site/ --images photos.zip --to de -o translated
+      vlmt localize shoot/ --to de --to fr -o translated
     """
     from vlmt.cli.progress import ProgressBar
     from vlmt.cli.run import client_for, follow, run

@@ -60,8 +60,8 @@ def translate(
     """Translate a caption file (- is standard input), or one caption.
 
     FILE is a table (.jsonl, .csv, .tsv, .xlsx) with a source column and perhaps an image column, a document (.html,
-    .md, .xlf, .po), or else plain text with a sentence a line. <mask> in a caption stands for a word that the photo is
-    to tell.
+    .md, .xlf, .po, .json), or plain text (.txt) with a sentence a line. <mask> in a caption stands for a word that the
+    photo is to tell.
 
     \b
     Examples:

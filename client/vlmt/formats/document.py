@@ -44,10 +44,13 @@ def open_document(
     encoding: str | None = None,
     name: str | None = None,
     anchors: Sequence[str] = (),
+    source_language: str = "en",
 ) -> "Document":
     """``columns`` and ``image_column`` apply to tables only. ``name`` is what messages call the file."""
-    options = ReadOptions(tuple(columns), image_column, language, anchors=tuple(anchors))
-    return Document(*open_input(path, encoding, name), options)
+    options = ReadOptions(
+        tuple(columns), image_column, language, anchors=tuple(anchors), source_language=source_language
+    )
+    return Document(*open_input(path, encoding, name, photos=True), options)
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ class Document:
 
     def read_back(self, output: str | Path) -> "ReadBack":
         """A file that ``write`` made, and that a person may have edited since."""
-        written = Document(*open_input(output, self.file.encoding), replace(self.options, hash_rows=True))
+        options = replace(self.options, hash_rows=True, is_output=True)
+        written = Document(*open_input(output, self.file.encoding), options)
         written.file.quiet = True
         return ReadBack(written)
 
@@ -152,6 +156,8 @@ class ReadBack:
     def skeleton(self) -> str:
         """Once it has been read: a hash of all but the translations, white space, and the order of a table's rows."""
         document = self._document
+        if own := getattr(document.format.module, "skeleton", None):
+            return str(own(document.file, document.options))
         if document.format.kind == "table":
             return fingerprint(self._sum)
         if document.format.kind == "bilingual":

@@ -54,7 +54,7 @@ def read_glossary(
 
 
 def _rows(found: FileFormat, file: InputFile) -> Iterator[RawRow]:
-    if found.name == "jsonl" or found.kind == "bilingual" or file.path.suffix.lower() == ".json":
+    if found.name in ("jsonl", "json", "xmp") or found.kind == "bilingual":
         raise VlmtError(f"{file.name} cannot be a glossary: save the terms as .txt, .csv, .tsv or .xlsx.")
     if found.name == "xlsx":
         book = found.module.WorkbookReader(file)

@@ -29,7 +29,7 @@ _GENDERS = {
 def read_lexicon(path: str | Path, encoding: str | None = None) -> list[Sense]:
     """In the file's order. Any row that cannot be used refuses the file, since it would change every translation."""
     found, file = open_input(path, encoding)
-    if found.kind not in ("table", "text") or file.path.suffix.lower() == ".json":
+    if found.kind not in ("table", "text"):
         raise VlmtError(f"{file.name} cannot be a lexicon: save the senses as .tsv, .csv, .xlsx or .jsonl.")
     tables = (found.module if found.kind == "table" else delimited).tables(file, _COLUMNS)
     senses: dict[tuple[str, str], Sense] = {}

@@ -47,6 +47,8 @@ class ReadOptions:
     language: str | None = None  # the target, for a file that holds translations
     hash_rows: bool = False
     anchors: tuple[str, ...] = ()  # what follows the "#" in other files' links
+    source_language: str = "en"  # for a file that holds a text in several
+    is_output: bool = False  # it is being read back
 
 
 class Edit(NamedTuple):

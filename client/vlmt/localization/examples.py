@@ -8,7 +8,7 @@ from functools import cached_property
 
 from vlmt.localization.texts import Text
 from vlmt.memory.alignment import likeness
-from vlmt.memory.corrections import memory_language
+from vlmt_common.languages import memory_language
 from vlmt_common.memory import Memory
 from vlmt_common.messages import Row
 

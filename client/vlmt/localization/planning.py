@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from vlmt import plans, services
-from vlmt.formats import SUFFIXES, format_of, open_document
+from vlmt.formats import format_of, open_document
+from vlmt.formats.sidecars import with_sidecar
 from vlmt.formats.survey import linked_anchors, named_source_language
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.examples import Examples
 from vlmt.localization.photos import PhotoFinder, remembered_digest
+from vlmt.localization.sources import find_files, source_files
 from vlmt.localization.texts import FileTexts, Keys, Sentence, output_files
 from vlmt.localization.unchanged import Stamp, settings_hash
 from vlmt.memory.edits import take_edits
@@ -23,7 +25,7 @@ from vlmt.memory.scratch import Scratch
 from vlmt.output_options import OutputOptions
 from vlmt.plans import AnyPath
 from vlmt_common.errors import NoModelError, StoreWriteError, VlmtError
-from vlmt_common.languages import language_tag
+from vlmt_common.languages import language_code, language_tag
 from vlmt_common.memory import Memory
 from vlmt_common.messages import ModelRef, TranslateWork, chunked
 from vlmt_common.pipelines.base import JobInput
@@ -71,7 +73,7 @@ def localize_work(
         raise VlmtError("No target language was given: add --to, such as --to de.")
     glossary = Path(glossary) if isinstance(glossary, str | os.PathLike) else glossary
     if not (choices.get("source") or choices.get("model") or models):
-        choices["source"] = named_source_language((each.path for each in _source_files(paths, {folder})), encoding)
+        choices["source"] = named_source_language(map(str, find_files(paths, {folder}, "en")[0].values()), encoding)
     with Memory(settings) as memory:
         targets, without_model = [], {}
         for tag, language in languages.items():
@@ -94,7 +96,7 @@ def localize_work(
     others += (
         Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
     )
-    files = _source_files(paths, {folder, *others})
+    files, warnings = source_files(paths, {folder, *others}, language_code(targets[0].work.model.source_language))
     reading = {"columns": _several(columns), "image_column": image_column, "encoding": encoding}
     files = tuple(each.model_copy(update={"export": _export(each, reading)}) for each in files)
     if not dry_run:
@@ -114,6 +116,7 @@ def localize_work(
         uploads=None if uploads is None else str(folder / ".uploads.json"),
         anchors=linked_anchors((file.path for file in files), encoding),
         without_model=without_model,
+        warnings=warnings,
     )
 
 
@@ -230,22 +233,6 @@ def _signature(memory: Memory, work: TranslateWork) -> str:
     return fingerprint(described)
 
 
-def _source_files(paths: Sequence[AnyPath], excluded: set[Path]) -> tuple[SourceFile, ...]:
-    found: dict[str, Path] = {}
-    for given in (Path(os.path.abspath(path)) for path in paths):
-        if not (given.is_dir() or given.is_file()):
-            raise VlmtError(f"{given} is neither a file nor a folder: check its name.")
-        for path in _walk(given, excluded) if given.is_dir() else [given]:
-            name = path.relative_to(given).as_posix() if given.is_dir() else path.name
-            if not plans.absolute([path]):
-                raise VlmtError(f"The name of {str(path)!a} is not UTF-8: rename it.")
-            if found.setdefault(name, path) != path:
-                raise VlmtError(f"{found[name]} and {path} would both be written as {name}: give their common folder.")
-    if not found:
-        raise VlmtError(f"No file to translate was found: give files, or a folder with {', '.join(SUFFIXES)} files.")
-    return tuple(SourceFile(path=str(path), name=name) for name, path in found.items())
-
-
 def _export(file: SourceFile, reading: dict[str, Any]) -> str:
     with suppress(VlmtError):  # planning meets it again
         if format_of(Path(file.path)).kind == "table":
@@ -256,20 +243,10 @@ def _export(file: SourceFile, reading: dict[str, Any]) -> str:
     return ""
 
 
-def _walk(folder: Path, excluded: set[Path]) -> Iterator[Path]:
-    """Without hidden files, links to folders, and the lock files of an open workbook."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")) or path.resolve() in excluded:
-            continue
-        if path.is_dir() and not path.is_symlink():
-            yield from _walk(path, excluded)
-        elif path.is_file() and path.suffix.lower() in SUFFIXES:
-            yield path
-
-
 def _check_output(folder: Path, files: Sequence[SourceFile], targets: Sequence[Target]) -> None:
     written = [folder / REVIEW_FILE, *(folder / target.folder / file.name for target in targets for file in files)]
-    if both := {path.resolve() for path in written} & {Path(file.path).resolve() for file in files}:
+    read = (path for file in files for path in with_sidecar(Path(file.path)))
+    if both := {path.resolve() for path in written} & {path.resolve() for path in read}:
         raise VlmtError(f"{min(both)} is a file being read, and would be replaced: give -o another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)

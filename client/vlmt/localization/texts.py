@@ -94,6 +94,7 @@ class Keys:
 def output_file(work: LocalizeWork, file: SourceFile, target: Target) -> OutputFile:
     reading = work.model_dump(include={"columns", "image_column", "encoding"}) | {"language": target.language}
     folder, languages = Path(work.output), (language_code(target.work.model.source_language), target.language)
+    reading["source_language"] = languages[0]
     return OutputFile(folder / target.folder / file.name, folder, file.name, *languages, reading)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from vlmt.formats.sidecars import with_sidecar
 from vlmt.localization.photos import PhotoFinder
 from vlmt.localization.texts import output_file
 from vlmt_common.files import cached_file_digest, file_digest
@@ -25,7 +26,8 @@ class Stamp:
         """``settings`` is the work's ``settings_hash``."""
         self._memory, self._file, self._target = memory, file, target
         self._path = output_file(work, file, work.targets[target]).path
-        self._hash = fingerprint([settings, file.path, file_digest(Path(file.path)), memory.revision])
+        digests = map(file_digest, with_sidecar(Path(file.path)))
+        self._hash = fingerprint([settings, file.path, *digests, memory.revision])
 
     def keep(self, report: FileReport) -> None:
         """For an output that has just been written, with no failure."""

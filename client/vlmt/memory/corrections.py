@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from vlmt.formats.segment import trimmed
 from vlmt_common.errors import VlmtError
-from vlmt_common.languages import language_code, language_tag
+from vlmt_common.languages import memory_language
 from vlmt_common.memory import Memory
 from vlmt_common.text.markup import SLOT, Markup
 
@@ -255,17 +255,6 @@ def revert(memory: Memory, edit: int) -> list[Correction]:
 
 
 @lru_cache(maxsize=256)
-def memory_language(language: str) -> str:
-    """Without a region or script that goes without saying: ``de-DE`` is ``de``, and ``de-CH`` stays."""
-    tag, code = language_tag(language), language_code(language)
-    if tag == code:
-        return code
-    import langcodes
-
-    usual = langcodes.tag_is_valid(tag) and langcodes.get(tag).maximize() == langcodes.get(code).maximize()
-    return code if usual else tag
-
-
 def text_checksum(translation: str) -> str:
     """Tells whether it was edited, whatever a program has done to its white space."""
     return f"{zlib.crc32(' '.join(trimmed(translation).split()).encode()):08x}"

@@ -19,11 +19,11 @@ from vlmt.formats.segment import trimmed
 from vlmt.formats.text import InputFile
 from vlmt.formats.xliff import declared_encoding
 from vlmt.formats.xml_tokens import NOT_IN_XML, xml_tokens
-from vlmt.memory.corrections import Correction, current_corrections, memory_language, store_edit, text_checksum
+from vlmt.memory.corrections import Correction, current_corrections, store_edit, text_checksum
 from vlmt.memory.cutting import by_position
 from vlmt.memory.scratch import Scratch
 from vlmt_common.errors import VlmtError
-from vlmt_common.languages import language_code, language_tag
+from vlmt_common.languages import language_code, language_tag, memory_language
 from vlmt_common.memory import Memory, MemoryEntry, entry_of
 from vlmt_common.messages import FLAG_REASONS, chunked
 from vlmt_common.text.markup import SLOT, SLOT_END, SlotKind

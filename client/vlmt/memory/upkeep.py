@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vlmt.formats.segment import trimmed
-from vlmt.memory.corrections import current_corrections, memory_language
+from vlmt.memory.corrections import current_corrections
+from vlmt_common.languages import memory_language
 from vlmt_common.memory import Memory
 from vlmt_common.value import Value
 

@@ -25,6 +25,10 @@ def lines(line, head="", tail=""):
 
 
 UNIT = '<trans-unit id="%(id)s"><source>%(text)s</source></trans-unit>\n'
+KEYWORDS = (
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description>'
+    '<subject xmlns="http://purl.org/dc/elements/1.1/"><rdf:Bag>|</rdf:Bag></subject></rdf:Description></rdf:RDF>'
+)
 SAMPLES = {
     "text": lines("%(text)s\r\n"),
     "csv": lines('%(id)s,"%(text)s"\r\n', "sku,source\r\n"),
@@ -35,6 +39,8 @@ SAMPLES = {
     "markdown": lines("* %(text)s\n"),
     "xliff": lines(UNIT, '<xliff version="1.2"><file><body>\n', "</body></file></xliff>"),
     "po": lines('msgctxt "%(id)s"\nmsgid "%(text)s"\nmsgstr ""\n\n'),
+    "json": lines('  "key%(id)s" : "%(text)s",\n', "{\n", '  "count": 1\n}'),
+    "xmp": lines("<rdf:li>%(text)s</rdf:li>", *KEYWORDS.split("|")),
 }
 
 

@@ -44,7 +44,7 @@ _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-s
 
 @router.post("", status_code=201, openapi_extra=request_body(NoFields, {"file": False, "photos": True}, "file"))
 async def upload_document(context: Context) -> DocumentResponse:
-    """Upload any file that `vlmt localize` takes, perhaps with photos or zips of them. Nothing is translated yet."""
+    """Upload a file of text that `vlmt localize` takes, perhaps with photos or zips. Nothing is translated yet."""
 
     def create(folder: Path, body: Body) -> DocumentResponse:
         body.parsed(NoFields, "file", "photos")
