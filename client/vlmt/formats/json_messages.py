@@ -7,6 +7,7 @@ from functools import partial
 
 from vlmt.formats.jsonl import json_text
 from vlmt.formats.limits import MAX_JSON_CHARACTERS, MAX_NESTING
+from vlmt.formats.plurals import PluralSource, plural_source
 from vlmt.formats.segment import Edit, ReadOptions, Segment, Slot, padded_like, trimmed
 from vlmt.formats.text import InputFile
 from vlmt_common.errors import VlmtError
@@ -15,6 +16,7 @@ _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'  # an unclosed one takes the rest, so tha
 _COMMENT = re.compile(rf"(?P<string>{_STRING})|\A\ufeff|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(rf"(?P<string>{_STRING})|,(?=\s*[\]}}])", re.DOTALL)
 _TOKEN = re.compile(rf"(?P<string>{_STRING})(?P<colon>\s*:)?|[\[\]{{}},]", re.DOTALL)
+_COUNT = re.compile(r"\{\{ ?count ?\}\}|%?\{count\}")
 _ABOUT_THE_FILE = ("@", "$schema")  # how such a key begins
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,12 +32,21 @@ def slots(file: InputFile, options: ReadOptions) -> Iterator[Slot]:
         line, counted = line + text.count("\n", counted, token.start()), token.start()
         place = _SURROGATE.sub("?", ".".join(map(str, path))[-200:]) or f"line {line}"
         error = f"The text of {place} holds half a Unicode character: mend it." if _SURROGATE.search(source) else None
-        segment = Segment("" if error else trimmed(source), place, json.dumps(keys), error=error, has_id=keys == path)
-        yield Slot([segment], partial(_fill, token, source, bool(escaped)))
+        shown = _with_example(trimmed(source), keys[-1] if keys else "")
+        segment = Segment("" if error else shown.text, place, json.dumps(keys), error=error, has_id=keys == path)
+        yield Slot([segment], partial(_fill, token, shown, bool(escaped)))
 
 
-def _fill(token: re.Match[str], source: str, escaped: bool, translation: str) -> list[Edit]:
-    return [Edit(*token.span(), json_text(padded_like(source, translation), escaped))]
+def _with_example(text: str, key: str) -> PluralSource:
+    """A model sees 27 for a count, unless it is told that this is the singular."""
+    if key.rpartition("_")[2] == "one" and (count := _COUNT.search(text)):
+        return plural_source(text, count[0], (1,))
+    return PluralSource(text)
+
+
+def _fill(token: re.Match[str], shown: PluralSource, escaped: bool, translation: str) -> list[Edit]:
+    written = padded_like(json.loads(token[0], strict=False), shown.written(translation))
+    return [Edit(*token.span(), json_text(written, escaped))]
 
 
 def _strict(file: InputFile) -> str:

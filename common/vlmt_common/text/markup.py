@@ -64,6 +64,7 @@ _TARGET = rf"(?:{_TARGET})(?:{ATTRIBUTE_LIST})?|\]{ATTRIBUTE_LIST}"
 _MARKDOWN_IMAGE = re.compile(rf"(!\[)([^\[\]\n\ufdd7]*)({_TARGET})")
 _PAIRS = (
     re.compile(r"(?P<open>\[(?P<name>[biu]|url)(?:=[^\s\[\]]*)?\])(?P<text>[^\[\]]+)(?P<close>\[/(?P=name)\])", re.I),
+    re.compile(r"(?P<open><(?P<name>\d{1,2})>)(?P<text>[^<>]+)(?P<close></(?P=name)>)"),  # react-i18next's
     re.compile(rf"(?P<open>\[)(?P<text>[^\[\]]+)(?P<close>{_TARGET})"),
     *(
         re.compile(

@@ -6,7 +6,11 @@ from hypothesis import strategies as st
 
 from vlmt.formats import open_captions
 from vlmt_common.errors import VlmtError
+from vlmt_common.text.cut import Cut
 from vlmt_common.text.marks import PLACEHOLDER
+from vlmt_common.text.markup import SLOT
+from vlmt_translator.text.quantities import find_quantities
+from vlmt_translator.text.words import LanguagePair
 
 THEME = """\ufeff/*
  * Made by the "theme editor" {
@@ -29,7 +33,7 @@ def test_only_the_values_change(files):
         *(("steps.0", False), ("steps.1.0", False), ("steps.2.last", False)),
     ]
     wanted = THEME.replace("Fold\\nit", "FOLD\\nIT")
-    for text in ("Your cart", "{{count}} item", "See https://a.example/*b*/", "Wash", "Dry"):
+    for text in ("Your cart", " item,", "See https://a.example/*b*/", "Wash", "Dry"):
         wanted = wanted.replace(text, text.upper())
     assert files.written(document).decode() == wanted
 
@@ -107,3 +111,17 @@ def test_the_names_of_a_corpus_are_plain_text(tmp_path, name):
 def test_a_nested_message_of_i18next_is_one_placeholder():
     nested = '$t(cart.items, {"count": {{n}} })'
     assert [each[0] for each in PLACEHOLDER.finditer(f"Pay for {nested} now.")] == [nested]
+
+
+def test_the_singular_is_translated_with_a_count_of_one(files):
+    messages = {"a_one": "{{count}} file", "a_other": "{{count}} files", "b": {"one": "See {{ count }} file"}}
+    document = files.open("a.json", json.dumps(messages))
+    counts = [[*find_quantities(each.text, LanguagePair("en", "fr"))] for each in document.segments()]
+    assert [each.stand_in for [each] in counts] == ["1", "27", "1"]
+    written = files.written(document, lambda segment: segment.text.replace("file", "fichier"))
+    assert written.decode() == json.dumps(messages).replace("file", "fichier")
+
+
+def test_a_numbered_tag_of_i18next_is_a_pair_of_inline_codes():
+    cut = Cut("Read <0>the terms</0> first.")
+    assert (SLOT.sub("|", cut.sentences[0]), cut.joined(cut.sentences)) == ("Read |the terms| first.", cut.text)
