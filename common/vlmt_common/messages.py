@@ -42,6 +42,7 @@ Flag = Literal[
     "low_confidence",
     "wrong_language",
     "llm_failed",
+    "same_as_sibling",
 ]
 # Why a row with this flag is worth a look, for whoever reviews it.
 FLAG_REASONS: dict[Flag, str] = {
@@ -59,6 +60,7 @@ FLAG_REASONS: dict[Flag, str] = {
     "low_confidence": "The model was unsure of this translation.",
     "wrong_language": "The text is not in the source language, so it was left as it is.",
     "llm_failed": "The language model gave no usable answer, so this is the built-in model's translation.",
+    "same_as_sibling": "Another value of its list has the same translation, so its source was added.",
 }
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 

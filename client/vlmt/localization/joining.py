@@ -37,7 +37,7 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
     if text.rival and all(each.origin != "none" for each in made):
         last = max(place for place, each in enumerate(made) if each.text is not JOINED)
         whole, written[last] = f"{whole} ({segment.text})", f"{written[last]} ({segment.text})"
-        made[last] = made[last]._replace(flags=(*made[last].flags, "low_confidence"))
+        made[last] = made[last]._replace(flags=(*made[last].flags, "same_as_sibling"))
     uses = []
     for sentence, each, translation in zip(text.sentences, made, written, strict=True):
         if each.text is JOINED:

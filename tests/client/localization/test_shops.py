@@ -130,7 +130,7 @@ def test_values_with_one_translation_are_set_apart_everywhere_until_one_is_corre
     variation, parent = load(output)[1:]
     assert (variation[-1], parent[-1]) == ("lila", "Lila (Purple), lila, Large (X-Large), Large, 10.5")
     assert re.findall("Hüte[^,]*", parent[4]) == ["Hüte", "Hüte (Caps)"]
-    flagged = [row["source"] for row in table(tmp_path / "out/review.csv") if "low_confidence" in row["flags"]]
+    flagged = [row["source"] for row in table(tmp_path / "out/review.csv") if "same_as_sibling" in row["flags"]]
     assert sorted(flagged) == ["Caps", "Purple", "X-Large"]
     edit(output, ",lila\r", ",Violett\r")
     localize(file)
