@@ -22,6 +22,7 @@ from vlmt_translator import service
 from vlmt_translator.inference.rows import text_translator
 from vlmt_translator.inference.sense_choice import rewriters_for
 from vlmt_translator.models import catalog
+from vlmt_translator.text.passes import Source
 from vlmt_translator.text.review import Reviewer
 from vlmt_translator.text.versions import Version
 
@@ -78,7 +79,8 @@ def translated(cases: Sequence[Case], model: str | None, thresholds: dict[str, f
         texts = replace(texts, reviewer=texts.reviewer and replace(texts.reviewer, **thresholds))
         own = [case for case in cases if case.to == language]
         sources, photos = [each.source for each in own], [None] * len(own)
-        outcomes = texts.translate([*map(Cut, sources)], (), rewriters_for(translator, options, sources, photos))
+        pairs = zip(sources, rewriters_for(translator, options, sources, photos), strict=True)
+        outcomes = texts.translate([Source(Cut(text), rewriter=rewriter) for text, rewriter in pairs])
         for case, outcome in zip(own, outcomes, strict=True):
             yield Result(case, Version("", 0.0, lost_text=True) if isinstance(outcome, str) else outcome[0])
 

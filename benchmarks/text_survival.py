@@ -21,6 +21,7 @@ from vlmt_translator.inference.rows import text_translator, translate_rows
 from vlmt_translator.inference.translator import Candidate, Translator
 from vlmt_translator.metrics.scoring import score
 from vlmt_translator.models import catalog
+from vlmt_translator.text.passes import Source
 from vlmt_translator.text.versions import Outcome, Version
 
 FORMS = ("X{}", "ZQ{}", "[{}]", "({})", "#{}", "57{}", "_{}_")
@@ -99,7 +100,7 @@ class Bench:
             cases = inserted(self.sources[: self.rows], pair)
             texts = [text for text, _ in cases]
             searched.clear()
-            outcomes = replace(real, model=counting).translate([*map(Cut, texts)])
+            outcomes = replace(real, model=counting).translate([Source(Cut(each)) for each in texts])
             kept = share_kept(cases, best(outcomes))
             alone = share_kept(cases, self.bare(texts))
             print(f"| {kind} | {alone} | {kept} | {len(searched) / len(texts):.2f} |", flush=True)
@@ -134,7 +135,7 @@ class Bench:
             own.update(zip(sentences, best(outcomes), strict=True))
             return outcomes
 
-        guarded = best(replace(real, model=noting).translate([*map(Cut, self.sources)]))
+        guarded = best(replace(real, model=noting).translate([Source(Cut(each)) for each in self.sources]))
         unseen = [each for each in self.sources if each not in own]  # the others need no second search
         own.update(zip(unseen, self.bare(unseen), strict=True))
         alone = [own[each] for each in self.sources]
@@ -159,7 +160,7 @@ class Bench:
             times = []
             for _ in range(5):
                 start = time.process_time()
-                without_model.translate([*map(Cut, texts)])
+                without_model.translate([Source(Cut(each)) for each in texts])
                 times.append(time.process_time() - start)
             print(f"{name}: {min(times) / len(texts) * 1e6:,.0f} µs outside the model.")
 

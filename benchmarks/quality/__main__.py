@@ -2,23 +2,26 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import click
 
-from benchmarks.quality import HEADER, PARTS, Quality, photo
+from benchmarks.quality import HEADER, PARTS, Quality, contrastive, judged, photo
 from vlmt import Client
 from vlmt.cli import options
 
+TEXT_PARTS = {"shops": judged.rows, "contrastive": contrastive.rows}
+
 
 @click.command(context_settings={"show_default": True})
-@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, *photo.PARTS]))
-@click.option("--shared", type=Path, default="../shared", help="Holds coco, multi30k, senses and products.")
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, *photo.PARTS, *TEXT_PARTS]))
+@click.option("--shared", type=Path, default="../shared", help="Holds coco, multi30k, senses, products and text.")
 @click.option("--home", type=Path, help="Keep extracted features here for the next run.")
 @click.option("--to", "languages", multiple=True, default=("de", "fr"))
 @click.option("--model", help="In place of the default; {} stands for the language, as in starter-en-{}.")
 @click.option("--outputs", type=Path, help="Add every translation to this JSONL file, to read them.")
-@click.option("--validation", is_flag=True, help="Score the terms' and Multi30k's validation rows, not their tests.")
+@click.option("--validation", is_flag=True, help="Score the validation rows of the sets that have them.")
 @options.llm_server
 def main(
     parts: tuple[str, ...],
@@ -48,6 +51,12 @@ def main(
                 engines = [quality, replace(quality, llm=llm)] if llm["llm"] else [quality]
                 for row in (row for part in wanted for each in engines for row in each.rows(part)):
                     click.echo(row)
+        if wanted := [part for part in parts or TEXT_PARTS if part in TEXT_PARTS and not llm["llm"]]:
+            click.echo("\n| Language | Test | Result |\n|---|---|---|")
+            for language, part in product(languages, wanted):
+                chosen = model and model.format(language)
+                for name, result in TEXT_PARTS[part](client, shared.resolve(), language, chosen, validation):
+                    click.echo(f"| {language} | {name} | {result} |")
 
 
 if __name__ == "__main__":

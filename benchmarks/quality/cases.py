@@ -166,10 +166,13 @@ def gender(folder: Path, language: str, count: int) -> dict[str, list[Case]]:
     }
 
 
-def terms(path: Path, language: str, split: str) -> list[Case]:
+def table(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [Case(row["en"], None, None, reference=row[language]) for row in rows if row["split"] == split]
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def terms(path: Path, language: str, split: str) -> list[Case]:
+    return [Case(row["en"], None, None, reference=row[language]) for row in table(path) if row["split"] == split]
 
 
 def captions(folder: Path, language: str, name: str) -> list[Case]:

@@ -15,6 +15,7 @@ from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.llm.checks import judge
 from vlmt_translator.llm.prompt import Prompt
+from vlmt_translator.text.user_terms import UserTerms
 
 _PAIRS = 300
 
@@ -42,7 +43,7 @@ def main(shared: Path, split: str = "test") -> None:
             sources, targets = zip(*Random(0).sample(found, _PAIRS), strict=True)
             right, wrong = (
                 [
-                    judge(Prompt(("en", language), source), text, Glossary([]))
+                    judge(Prompt(("en", language), source), text, UserTerms(Glossary([])))
                     for source, text in zip(sources, texts, strict=True)
                 ]
                 for texts in (targets, [*targets[1:], targets[0]])

@@ -15,6 +15,8 @@ from vlmt.executors import Executor, OnUpdate, Update, log_messages
 from vlmt.executors.celery import CeleryExecutor
 from vlmt.executors.inline import InlineExecutor
 from vlmt.formats import open_captions
+from vlmt.formats.glossary import DraftTerm
+from vlmt.localization.glossary_draft import draft_glossary
 from vlmt.localization.planning import fetch_photos, localize_job, localize_work, plan_job
 from vlmt.localization.writing import LocalizeReport, write_files
 from vlmt.memory.corrections import Correction, history, revert
@@ -32,7 +34,7 @@ from vlmt_common.jobs.ledger import active_job_ids
 from vlmt_common.jobs.messages import JobStatus
 from vlmt_common.languages import language_code, language_tag
 from vlmt_common.memory import Memory
-from vlmt_common.messages import Failure, IngestReport, Row, Scores, TrainReport, Translation
+from vlmt_common.messages import Failure, Formality, IngestReport, Row, Scores, TrainReport, Translation
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.pipelines.localize import LocalizeResult
 from vlmt_common.senses import Choice as Choice
@@ -82,6 +84,8 @@ class TranslateOptions(LlmOptions, total=False):
     guidance: float
     glossary: Mapping[str, str]
     lexicon: AnyPath
+    phrasebook: AnyPath
+    formality: Formality
     senses: Mapping[str, str]
     guess_gender: bool
     explain: bool
@@ -98,11 +102,21 @@ class LocalizeOptions(LlmOptions, total=False):
     model: AnyPath | None
     glossary: Mapping[str, str] | AnyPath | None
     lexicon: AnyPath | None
+    phrasebook: AnyPath | None
+    formality: Formality
     senses: Mapping[str, str]
     guess_gender: bool
     beam: int
     length_penalty: float
     guidance: float
+
+
+class TermsOptions(LlmOptions, total=False):
+    top: int
+    columns: str | Sequence[str]
+    encoding: str | None
+    model: AnyPath | None
+    glossary: Mapping[str, str] | AnyPath | None  # whose terms are left out
 
 
 class TrainOptions(FeatureOptions, total=False):
@@ -211,6 +225,10 @@ class Client:
         for earlier in self.running(work):
             earlier.follow(log_messages)
         return _finished(self.run(plan_job(self.settings, work)[0]))
+
+    def terms(self, *paths: AnyPath, to: str, **options: Unpack[TermsOptions]) -> list[DraftTerm]:
+        """The files' own terms for a glossary, the most used first."""
+        return draft_glossary(self.settings, self.run, paths, to, **options)
 
     def review(
         self, output: AnyPath, offset: int = 0, limit: int = 100, *, language: str | None = None, flagged: bool = False

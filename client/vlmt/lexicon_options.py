@@ -1,4 +1,4 @@
-"""What a user adds to the lexicon or chooses from it, checked against the model before any work starts."""
+"""What a user adds to the lexicon and the phrasebook, or chooses, checked against the model before any work starts."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import logging
 import os
 
 from vlmt import services
-from vlmt_common.errors import VlmtError
+from vlmt_common.errors import FieldError, VlmtError
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import sense_names
-from vlmt_common.messages import ModelRef, SearchOptions
+from vlmt_common.messages import LlmRef, ModelRef, SearchOptions
 from vlmt_common.senses import Sense
 from vlmt_common.settings import Settings
 
@@ -46,6 +46,34 @@ def with_lexicon(
         if name.strip().lower() not in map(str.lower, names):
             raise VlmtError(f"'{word}' has no sense '{name}': choose one of {', '.join(map(repr, names))}.")
     return options
+
+
+def with_phrasebook(
+    settings: Settings,
+    model: ModelRef,
+    options: SearchOptions,
+    file: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+) -> SearchOptions:
+    """With the phrases of the home's phrasebook, which is English, and then of ``file``."""
+    has_own = settings.phrasebook.is_file() and language_code(model.source_language) == "en"
+    if not (has_own or file):
+        return options
+    from vlmt.formats.phrasebook import read_phrasebook
+
+    if model.pivot:
+        raise VlmtError("A pair that goes through English takes no phrasebook: use --glossary instead.")
+    own = read_phrasebook(settings.phrasebook, None, model.target_language) if has_own else []
+    given = read_phrasebook(os.fspath(file), encoding, model.target_language) if file else []
+    if file and not given:
+        column = language_code(model.target_language)
+        raise VlmtError(f"{file} has no phrase with a translation in a column '{column}': add one.")
+    return options.model_copy(update={"phrases": (*own, *given)})
+
+
+def check_formality(model: ModelRef, options: SearchOptions, llm: LlmRef | None) -> None:
+    if options.formality == "informal" and not (services.takes_any_hint(model) or (llm and llm.scope == "all")):
+        raise FieldError(f"Model '{model.name}' cannot be told a form of address: use a default model, or", "llm")
 
 
 def _senses_in(file: str | os.PathLike[str], encoding: str | None, language: str | None) -> list[Sense]:

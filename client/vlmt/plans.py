@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from vlmt import services
 from vlmt.formats import MAX_ROW_CHARACTERS, photo_ref, read_glossary
-from vlmt.lexicon_options import with_lexicon
+from vlmt.lexicon_options import check_formality, with_lexicon, with_phrasebook
 from vlmt.llm_options import model_beside, take_llm
 from vlmt_common import owl, siglip
 from vlmt_common.errors import VlmtError, summarise
@@ -76,6 +76,7 @@ def translate_work(
     store: str | None = None,
     detector: str | None = None,
     lexicon: AnyPath | None = None,
+    phrasebook: AnyPath | None = None,
     encoding: str | None = None,
     **search: Any,
 ) -> TranslateWork:
@@ -103,6 +104,8 @@ def translate_work(
         terms = read_glossary(glossary, encoding, ref.language, ref.source_language)
         options = options.model_copy(update={"glossary": terms})
     options = with_lexicon(settings, ref, options, lexicon, encoding)
+    options = with_phrasebook(settings, ref, options, phrasebook, encoding)
+    check_formality(ref, options, llm)
     show_terms_once(settings, ref)
     return _checked(TranslateWork, model=ref, options=options, precision=settings.precision, llm=llm)
 

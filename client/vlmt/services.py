@@ -12,11 +12,19 @@ if TYPE_CHECKING:
     from vlmt_extractor.importers.importing import import_features
     from vlmt_extractor.service import extract
     from vlmt_translator.inference.sense_choice import rewriters_for
+    from vlmt_translator.lexicon.extraction import terms_in
     from vlmt_translator.llm.server import server_for as llm_server
     from vlmt_translator.metrics.scoring import score
     from vlmt_translator.metrics.significance import p_values
     from vlmt_translator.models.catalog import find_folder as find_model
-    from vlmt_translator.models.catalog import list_models, model_folders, takes_hints, uses_lexicon, without_backbone
+    from vlmt_translator.models.catalog import (
+        list_models,
+        model_folders,
+        takes_any_hint,
+        takes_hints,
+        uses_lexicon,
+        without_backbone,
+    )
     from vlmt_translator.models.catalog import resolve as resolve_model
     from vlmt_translator.models.catalog import starting_point as resolve_backbone
     from vlmt_translator.models.folder import read_description as describe_model
@@ -33,7 +41,9 @@ _PLACES = {
     "import_features": "vlmt_extractor.importers.importing.import_features",
     "extract": "vlmt_extractor.service.extract",
     "rewriters_for": "vlmt_translator.inference.sense_choice.rewriters_for",
+    "terms_in": "vlmt_translator.lexicon.extraction.terms_in",
     "rules_version": "vlmt_translator.rules.rules_version",
+    "takes_any_hint": "vlmt_translator.models.catalog.takes_any_hint",
     "takes_hints": "vlmt_translator.models.catalog.takes_hints",
     "uses_lexicon": "vlmt_translator.models.catalog.uses_lexicon",
     "without_backbone": "vlmt_translator.models.catalog.without_backbone",

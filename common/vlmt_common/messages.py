@@ -25,7 +25,8 @@ Stage = Literal["extract", "translate", "train"]  # what a worker can be asked t
 Runtime = Literal["transformers", "fairseq"]
 # "auto" recognises markup where it is plain. A "parsed" text is one sentence of a ``Cut``, with slots for its tags.
 MarkupKind = Literal["auto", "html", "parsed"]
-Kind = Literal["title", "prose", "label", "option"]  # of a text, where its file says
+Kind = Literal["title", "prose", "label", "option", "term"]  # of a text, where its file says
+Formality = Literal["formal", "informal"]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 Flag = Literal[
     "truncated",
@@ -37,6 +38,9 @@ Flag = Literal[
     "quantity_changed",
     "negation_changed",
     "offensive",
+    "glossary_term",
+    "wrong_address",
+    "instruction",
     "open_sense",
     "gender_guessed",
     "low_confidence",
@@ -55,6 +59,9 @@ FLAG_REASONS: dict[Flag, str] = {
     "quantity_changed": "A number or a unit seems to have changed.",
     "negation_changed": "A negation seems to be lost or added.",
     "offensive": "The translation has an offensive word that the source lacks.",
+    "glossary_term": "A glossary's term is missing, or stands as the glossary has it and may need another ending.",
+    "wrong_address": "The reader is not addressed in the form that was asked for.",
+    "instruction": "This is a care or safety instruction that the phrasebook lacks, where a mistake can do harm.",
     "open_sense": "A word has several senses, and neither the text nor the photo made one clear.",
     "gender_guessed": "A person's gender is a guess from the photo.",
     "low_confidence": "The model was unsure of this translation.",
@@ -174,6 +181,15 @@ class ModelRef(Value):
         return self.pivot, self.model_copy(update=last)
 
 
+class Phrase(Value):
+    """A row of a phrasebook, in one language."""
+
+    wordings: tuple[str, ...]
+    formal: str
+    informal: str = ""  # where it differs
+    option: str = ""  # such as "color", for a phrase that is only that option's value
+
+
 class SearchOptions(Value):
     beam: Annotated[int, Field(ge=1, le=64)] = 4
     alternatives: Annotated[int, Field(ge=0, le=63)] = 0
@@ -183,6 +199,8 @@ class SearchOptions(Value):
     lexicon: tuple[Sense, ...] = ()  # the user's own senses, beside the shipped ones
     senses: dict[str, str] = {}  # a word in lower case, to the name of the sense that it is to have
     guess_gender: bool = True  # from a photo of one person, where the text leaves it open
+    formality: Annotated[Formality, Field(exclude_if=lambda formality: formality == "formal")] = "formal"
+    phrases: Annotated[tuple[Phrase, ...], Field(exclude_if=lambda phrases: not phrases)] = ()  # the user's own
     explain: bool = False  # give each translation its choices
 
 

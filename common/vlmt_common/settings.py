@@ -70,6 +70,11 @@ class Settings:
         return self.home / "lexicon.tsv"
 
     @property
+    def phrasebook(self) -> Path:
+        """The user's own phrases, which every run takes."""
+        return self.home / "phrasebook.tsv"
+
+    @property
     def checkpoints(self) -> Path:
         return self.home / "checkpoints"
 

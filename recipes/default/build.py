@@ -1,6 +1,6 @@
 """Write the training and validation rows of a default model.
 
-Usage: python recipes/default/build.py LANGUAGE TERMS_TSV OUTPUT_FOLDER
+Usage: python recipes/default/build.py LANGUAGE TERMS_TSV PARALLEL_FOLDER SPACY_PYTHON OUTPUT_FOLDER [BACKBONE]
 """
 
 from __future__ import annotations
@@ -13,17 +13,26 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
+from aligned import aligned_terms
+from colours import coloured_caption
 from frames import Frame, product_name
+from hinted import Writer, shows_its_address
 
 from vlmt import Client
 from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.senses import Sense
 from vlmt_common.siglip.labels import ANIMALS
+from vlmt_translator.backbones import describe_backbone, load_backbone
+from vlmt_translator.lexicon import hints
+from vlmt_translator.lexicon.rewriting import HintWriter
+from vlmt_translator.text.address import is_formal, is_informal
 
 TEXT = Path(__file__).with_name("text")
 BACKBONE = "google-t5/t5-base"
-WRITTEN = {"titles": 2, "bullets": 2, "descriptions": 1, "captions": 1, "people": 1, "other-uses": 1}  # with repeats
-TERMS, SENTENCES, PEOPLE, TITLES, TAGGED, GENERAL = 20_000, 3000, 600, 1800, 200, 500
+WRITTEN = {"titles": 2, "captions": 1, "people": 1, "other-uses": 1}  # with repeats; the trainer gives these hints
+ALIGNED = ("bullets", "descriptions")  # which get hints for their aligned terms
+TERMS, SENTENCES, PEOPLE, TITLES, TAGGED, COLOURED = 8000, 1600, 500, 1400, 200, 600
+EVERYDAY, INFORMAL, FORMAL, LABELS = 1500, 1000, 700, 900
 VALID = 15  # of each kind of written pair
 
 Pair = tuple[str, str]
@@ -43,8 +52,11 @@ def written(name: str, language: str) -> list[Pair]:
 def terms(path: Path, split: str, language: str) -> list[Pair]:
     with path.open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if row["split"] == split]
-    pairs = [(row["en"], row[language]) for row in rows if re.search("[a-z]{3}", row["en"]) and row[language]]
-    Random(0).shuffle(pairs)
+    random, pairs = Random(0), []
+    for row in (row for row in rows if re.search("[a-z]{3}", row["en"]) and row[language]):
+        note, share = (row["context"], 0.7) if row["kind"] == "value" else (hints.LABEL, 0.4)
+        pairs.append((hints.prefix(note) * (random.random() < share) + row["en"], row[language]))
+    random.shuffle(pairs)
     return pairs
 
 
@@ -88,27 +100,64 @@ def generated(language: str, random: Random) -> list[Pair]:
     return [next(stream) for count, stream in streams for _ in range(count)]
 
 
-def self_translated(language: str, folder: Path) -> list[Pair]:
+def self_translated(language: str, folder: Path, backbone: str) -> list[Pair]:
     """The backbone's own translations of everyday text, against drift."""
-    sources, kept = lines("general.en")[:GENERAL], folder / f"general.{language}"
+    sources, kept = lines("general.en"), folder / f"general.{language}"
     if not kept.exists():
-        found = Client().translate_many(sources, to=language, model=BACKBONE)
+        found = Client().translate_many(sources, to=language, model=backbone)
         kept.write_text("".join(f"{each.text}\n" for each in found), encoding="utf-8")
     return list(zip(sources, kept.read_text(encoding="utf-8").splitlines(), strict=True))
 
 
-def main(language: str, terms_file: Path, folder: Path) -> None:
+def parallel(path: Path, language: str) -> list[Pair]:
+    """The pairs that are plain words, shuffled."""
+    with path.open(encoding="utf-8", newline="") as file:
+        pairs = [(row["en"], row[language]) for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)]
+    pairs = [pair for pair in pairs if all(re.fullmatch(r"[\w ,.!?'’-]{4,110}", each) for each in pair)]
+    Random(0).shuffle(pairs)
+    return pairs
+
+
+def everyday(folder: Path, language: str, writer: Writer, spacy_python: str) -> list[Pair]:
+    pairs = [pair for pair in parallel(folder / "tatoeba.tsv", language) if shows_its_address(*pair, language)]
+    informal = [pair for pair in pairs if is_informal(pair[1], language)][:INFORMAL]
+    formal = [pair for pair in pairs if is_formal(*pair, language)][:FORMAL]
+    others = [pair for pair in pairs if not (is_informal(pair[1], language) or is_formal(*pair, language))]
+    pairs = [*informal, *formal, *others[: 2 * EVERYDAY]]
+    found = list(zip(pairs, aligned_terms(pairs, language, spacy_python), strict=True))
+    addressed = len(informal) + len(formal)
+    richest = sorted(found[addressed:], key=lambda each: -len(each[1]))[:EVERYDAY]
+    rows = [writer.everyday(*pair, terms) for pair, terms in (*found[:addressed], *richest)]
+    labels = [pair for pair in parallel(folder / "shop-ui.tsv", language) if not is_informal(pair[1], language)]
+    noted = [(hints.prefix(hints.LABEL) * (source[-1] not in ".!?") + source, target) for source, target in labels]
+    return rows + noted[:LABELS]
+
+
+def main(
+    language: str, terms_file: Path, texts: Path, spacy_python: str, folder: Path, backbone: str = BACKBONE
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    train, valid = terms(terms_file, "train", language)[:TERMS], terms(terms_file, "valid", language)[:200]
+    random, tokeniser = Random(1), load_backbone(describe_backbone(backbone, "en", language)).tokeniser
+    writer = Writer(HintWriter(tokeniser, language), random)
+    train, valid = terms(terms_file, "train", language)[:TERMS], terms(terms_file, "valid", language)[:100]
     for name, repeats in WRITTEN.items():
         pairs = written(name, language)
         valid += pairs[:VALID]
         train += pairs[VALID:] * repeats
-    train += generated(language, Random(1)) + self_translated(language, folder)
+    for file in sorted(TEXT.glob("terms-*.txt")):
+        rows = random.sample(found := lines(file.name), len(found))
+        valid += (pair for row in rows[: 2 * VALID] for pair in writer.written(row, 1))
+        train += (pair for row in rows[2 * VALID :] for pair in writer.written(row, 2))
+    own = self_translated(language, folder, backbone)
+    pairs = [*(pair for name in ALIGNED for pair in written(name, language)), *own]
+    found_terms = zip(pairs, aligned_terms(pairs, language, spacy_python), strict=True)
+    train += [(writer.hinted(source, each), target) for (source, target), each in found_terms] + own
+    train += everyday(texts, language, writer, spacy_python) + generated(language, random)
+    train += dict.fromkeys(coloured_caption(language, random) for _ in range(COLOURED))
     for split, pairs in (("train", train), ("valid", valid)):
-        rows = (json.dumps({"source": source, "target": target}, ensure_ascii=False) for source, target in pairs)
+        rows = [json.dumps({"source": source, "target": target}, ensure_ascii=False) for source, target in pairs]
         (folder / f"{split}.{language}.jsonl").write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], Path(sys.argv[5]), *sys.argv[6:])

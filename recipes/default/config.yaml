@@ -1,9 +1,10 @@
 epochs: 1
-max_steps: 680
 batch_tokens: 640
-learning_rate: 7.0e-4
-lora: {rank: 10, alpha: 20}
+learning_rate: 5.0e-4
+lora: {rank: 6, alpha: 12}
 hints: true
-stand_ins: 1500
+own_hints: true
+stand_ins: 1800
 photo_repeats: 2
-masking: {hide_sentences: 0.65, hide_visible: 0.6, hide_other: 0.0}
+visual: {max_regions: 6, salient: true}
+masking: {hide_sentences: 0.65, hide_visible: 0.45, hide_other: 0.0}

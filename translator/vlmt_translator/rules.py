@@ -8,7 +8,8 @@ from vlmt_common.files import file_digest
 from vlmt_common.value import fingerprint
 
 _OWN = ("text/*.py", "lexicon/*.py", "tagger/*.py", "tagger/*.safetensors", "inference/rows.py", "llm/*.py")
-_COMMON = ("text/*.py", "lexicon/*.py")  # the lexicon's entries count only for the sentences that have them
+# The lexicon's nouns and the phrasebook count only for the sentences that have them.
+_COMMON = ("text/*.py", "lexicon/*.py", "lexicon/terms.tsv")
 
 
 @cache

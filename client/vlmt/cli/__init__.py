@@ -21,6 +21,7 @@ _COMMANDS = {
     "train": "train",
     "translate": "translate",
     "localize": "localize",
+    "terms": "terms",
     "memory": "memory",
     "score": "score",
     "evaluate": "evaluate",

@@ -14,13 +14,7 @@ from vlmt.cli import options
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--to", metavar="LANG", multiple=True, required=True, help="A target language, such as de. Repeatable.")
 @click.option("-o", "--output", metavar="DIR", required=True, type=Path, help="Files go to DIR/LANG/.")
-@click.option(
-    "--column",
-    "columns",
-    metavar="HEADER",
-    multiple=True,
-    help="A table's column. Repeatable.  [default: the text of a shop's export, else source]",
-)
+@options.columns
 @options.image_column
 @options.images
 @click.option("--download-photos", is_flag=True, help="Fetch the photos that are named by an http(s) address, once.")
@@ -30,6 +24,8 @@ from vlmt.cli import options
 @options.model
 @options.glossary
 @options.lexicon
+@options.phrasebook
+@options.formality
 @options.no_gender
 @options.llm
 @click.option("--dry-run", is_flag=True, help="Only say how many sentences and characters a model would be sent.")

@@ -77,6 +77,12 @@ languages = _together(
 model = click.option("--model", help="A trained model's name or folder, or a backbone.  [default: chosen for the pair]")
 glossary = click.option("--glossary", type=FILE, help="Terms to keep as they are, or with their fixed translations.")
 lexicon = click.option("--lexicon", type=FILE, help="A table of your own senses, beside those of the shipped lexicon.")
+phrasebook = click.option("--phrasebook", type=FILE, help="A table of whole sentences with their translations.")
+formality = click.option(
+    "--formality",
+    type=click.Choice(["formal", "informal"], case_sensitive=False),
+    help="Sie and vous, or du and tu.  [default: formal]",
+)
 no_gender = click.option(
     "--no-gender", "guess_gender", flag_value=False, default=True, help="Never guess a person's gender from the photo."
 )
@@ -92,6 +98,13 @@ llm = _together(
     click.option("--llm-timeout", type=float, metavar="SECONDS", help="For one request.  [default: 120]"),
 )
 encoding = click.option("--encoding", help="The caption file's encoding.  [default: UTF-8]")
+columns = click.option(
+    "--column",
+    "columns",
+    metavar="HEADER",
+    multiple=True,
+    help="A table's column. Repeatable.  [default: the text of a shop's export, else source]",
+)
 image_column = click.option("--image-column", metavar="HEADER", help="The column of photos.  [default: image]")
 features = _together(
     store,

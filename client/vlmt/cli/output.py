@@ -21,6 +21,7 @@ from vlmt_common.messages import FLAG_REASONS, IngestReport, TrainReport, Usage
 from vlmt_common.pipelines.localize import LocalizeResult
 from vlmt_common.pipelines.translate import Pairs
 
+_MANY_FLAGGED = 20
 _ERRORS_SHOWN = 20
 
 
@@ -100,6 +101,8 @@ def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
     )
     if report.translated + report.reused + report.corrected:
         click.echo(f"People have written or approved {math.floor(100 * report.approved)}% of the text.", err=True)
+    if report.review >= max(_MANY_FLAGGED, (report.translated + report.reused) / 5) and report.translated:
+        click.echo("Many flags come from a few words: 'vlmt terms' drafts a glossary of these files' own.", err=True)
     if report.usage:
         click.echo(f"The language model took {report.usage}.", err=True)
     as_json = report.model_dump_json(exclude={"warnings", "exports", "files", "approved"}, exclude_none=True)

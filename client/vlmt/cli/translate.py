@@ -34,6 +34,8 @@ def _senses(_context: click.Context, _option: click.Parameter, given: tuple[str,
     callback=_senses,
     help="Give a word this sense, whatever the photo. WORD#2 is its second occurrence alone. Repeatable.",
 )
+@options.phrasebook
+@options.formality
 @options.no_gender
 @click.option("--explain", is_flag=True, help="Tell each word's sense, its rivals, how sure it is, and what decided.")
 @click.option("--beam", type=int, help="The beam's width.  [default: 4]")
@@ -102,7 +104,18 @@ def translate(
         rows = (row.model_copy(update={"cells": {"source": row.source}}) for row in rows)
     layout = layout.model_copy(update={"with_choices": work.options.explain, "with_engine": bool(work.llm)})
     check_output(layout, output)
-    files_read = [each for each in (read, choices["glossary"], choices["lexicon"], settings.lexicon) if each]
+    files_read = [
+        each
+        for each in (
+            read,
+            choices["glossary"],
+            choices["lexicon"],
+            choices["phrasebook"],
+            settings.lexicon,
+            settings.phrasebook,
+        )
+        if each
+    ]
     refuse_overwriting(output, *files_read)
     inputs = tuple(plans.absolute(files_read))
     target = str(output.absolute()) if output and output != Path("-") else None

@@ -1,22 +1,51 @@
-"""Reading a glossary: terms to keep as they are, and terms with a fixed translation."""
+"""Reading a glossary, of terms to keep as they are and terms with a fixed translation, and writing a draft of one."""
 
+import csv
+import io
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from vlmt.formats.delimited import SEPARATORS, CsvDialect, raw_rows, read_head, split_line
+from vlmt.formats.delimited import SEPARATORS, CsvDialect, inert, raw_rows, read_head, split_line
 from vlmt.formats.limits import HEAD_ROWS, MAX_GLOSSARY_TERMS, MAX_ROW_CHARACTERS
 from vlmt.formats.registry import FileFormat, open_input
-from vlmt.formats.table import RawRow, as_text, fold, is_blank, words_of
+from vlmt.formats.table import NO, YES, RawRow, as_text, fold, is_blank, words_of
 from vlmt.formats.text import InputFile
 from vlmt_common.errors import VlmtError
+from vlmt_common.files import atomic_file
 from vlmt_common.languages import language_code, language_tag
 
 _TERM_HEADERS = frozenset({"source", "term", "source term", "terms"})
 _TRANSLATION_HEADERS = frozenset({"target", "translation", "target term"})
 _NOTE_WORDS = frozenset({"note", "notes", "comment", "comments", "remark", "remarks", "context", "description"})
+_DRAFT_COLUMNS = ("approved", "suggestion")
+
+
+class DraftTerm(NamedTuple):
+    source: str
+    translation: str  # empty until somebody fills it in
+    suggestion: str  # the model's own
+    uses: int
+    example: str
+
+
+def write_draft(path: Path, language: str, terms: Iterable[DraftTerm]) -> None:
+    header = ("source", language, *_DRAFT_COLUMNS, "count", "example")
+    rows = ((each.source, each.translation, "", *each[2:]) for each in terms)
+    with atomic_file(path) as file:
+        if path.suffix.lower() == ".xlsx":
+            from vlmt.formats.new_workbook import write_workbook
+
+            write_workbook(file, header, map(list, rows), {})
+            return
+        # With the mark, a spreadsheet program takes the file for UTF-8.
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+        writer = csv.writer(text, "excel" if path.suffix.lower() == ".csv" else "excel-tab")
+        writer.writerows([inert(str(cell)) for cell in row] for row in (header, *rows))
+        text.detach()
 
 
 def read_glossary(
@@ -31,6 +60,8 @@ def read_glossary(
         filled = (place for row in head for place, cell in enumerate(row.cells) if not is_blank(cell))
         left = min(filled, default=0)
         columns = [left, left + 1]
+    labels = [fold(as_text(cell)) for row in head if row.number == header_line for cell in row.cells]
+    draft = [labels.index(each) for each in _DRAFT_COLUMNS] if set(_DRAFT_COLUMNS) <= set(labels) else []
     glossary: dict[str, str] = {}
     for row in chain(head, rows):
         if row.number <= header_line:
@@ -40,6 +71,14 @@ def read_glossary(
         term, fixed = (cells[place] if 0 <= place < len(cells) else "" for place in columns)
         if row.fault:
             raise VlmtError(f"{where} {row.fault}.")
+        if draft and not fixed:  # in a draft, an empty cell does not mean that the term is to be kept
+            mark, fixed = (cells[place] if place < len(cells) else "" for place in draft)
+            if mark.casefold() not in YES | NO:
+                raise VlmtError(
+                    f"{where} has '{mark[:50]}' under 'approved': write x there, or a translation in its column."
+                )
+            if not (fixed and mark.casefold() in YES):
+                continue
         if not header_line and any(cells[columns[1] + 1 :]):
             raise VlmtError(f"{where} has more than a term and its translation: add the header 'source', 'target'.")
         if fixed and not term:

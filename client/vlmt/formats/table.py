@@ -21,6 +21,9 @@ TOO_LONG = f"is over the limit of {MAX_LINE_CHARACTERS:,} characters with all it
 TEXT_HEADERS = ("source", "text", "caption", "title", "name", "description", "alt", "body", "summary")
 ID_WORDS = frozenset({"id", "sku", "handle", "key", "slug", "code", "ean", "gtin", "upc", "asin", "ref", "reference"})
 PHOTO_WORDS = frozenset({"image", "images", "img", "photo", "photos", "picture", "pictures", "thumbnail"})
+# How people tick a cell, or leave it.
+YES = frozenset({"x", "y", "yes", "ok", "1", "true", "approved", "✓", "✔", "ja", "oui", "si", "sí", "wahr", "vrai"})
+NO = frozenset({"", "n", "no", "0", "false", "-", "nein", "non", "falsch", "faux"})
 
 
 class TextCell(NamedTuple):

@@ -103,7 +103,7 @@ class InputFile:
                 number += error.object.count(b"\n", 0, error.start)
             raise FieldError(
                 f"The encoding of {self.name} is not {self.codec.upper()} (see line {number}): save it as UTF-8, or "
-                "name its encoding, such as",
+                "set",
                 "encoding",
                 "cp1252",
                 " for Windows-1252, which Excel uses in Western Europe and America.",

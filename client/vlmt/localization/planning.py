@@ -68,7 +68,7 @@ def localize_work(
     The server gives ``models``, by language, and ``uploads``, each photo's file by its ``upload_name``, or None
     where several could be meant.
     """
-    folder, languages = Path(output).resolve(), {language_tag(each): each for each in _several(to)}
+    folder, languages = Path(output).resolve(), {language_tag(each): each for each in several(to)}
     if not languages:
         raise VlmtError("No target language was given: add --to, such as --to de.")
     glossary = Path(glossary) if isinstance(glossary, str | os.PathLike) else glossary
@@ -94,10 +94,12 @@ def localize_work(
             targets.append(Target(folder=name, language=tag, work=work, signature=signature, uses_lexicon=uses_lexicon))
         others = [folder / REVIEW_FILE, *outputs_in(memory, folder), *(folder / each for each in languages.values())]
     others += (
-        Path(each).resolve() for each in (glossary, choices.get("lexicon")) if isinstance(each, str | os.PathLike)
+        Path(each).resolve()
+        for each in (glossary, choices.get("lexicon"), choices.get("phrasebook"))
+        if isinstance(each, str | os.PathLike)
     )
     files, warnings = source_files(paths, {folder, *others}, language_code(targets[0].work.model.source_language))
-    reading = {"columns": _several(columns), "image_column": image_column, "encoding": encoding}
+    reading = {"columns": several(columns), "image_column": image_column, "encoding": encoding}
     files = tuple(each.model_copy(update={"export": _export(each, reading)}) for each in files)
     if not dry_run:
         _check_output(folder, files, targets)
@@ -107,10 +109,10 @@ def localize_work(
         files=files,
         targets=tuple(targets),
         output=str(folder),
-        columns=tuple(_several(columns)),
+        columns=tuple(several(columns)),
         image_column=image_column,
         encoding=encoding,
-        images=tuple(plans.absolute(plans.image_folders(settings, _several(images)))),
+        images=tuple(plans.absolute(plans.image_folders(settings, several(images)))),
         downloads=download_photos and uploads is None,
         private_addresses=allow_private_addresses,
         uploads=None if uploads is None else str(folder / ".uploads.json"),
@@ -212,14 +214,14 @@ def _claim(memory: Memory, work: LocalizeWork, sentences: Sequence[Sentence]) ->
                     memory.execute("UPDATE translations SET uploaded = 0 WHERE key = ?", key)
 
 
-def _several(given: Any) -> list[Any]:
+def several(given: Any) -> list[Any]:
     return [given] if isinstance(given, str | os.PathLike) else list(given or ())
 
 
 def _signature(memory: Memory, work: TranslateWork) -> str:
     """Of all but what cannot change a translation, so a field that is added later counts without being listed."""
     labels = dict.fromkeys(("name", "folder", "notice", "features"), True)
-    unimportant: Any = {"model": labels | {"pivot": labels}, "options": {"explain", "glossary"}}
+    unimportant: Any = {"model": labels | {"pivot": labels}, "options": {"explain", "glossary", "phrases"}}
     if not work.model.pivot:  # each sentence's key has its own terms and senses
         unimportant["options"].add("lexicon")
     described = work.model_dump(mode="json", exclude=unimportant)

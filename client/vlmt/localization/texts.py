@@ -20,6 +20,7 @@ from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import Lexicon, load_lexicon
 from vlmt_common.lexicon.matches import PhotoUse, always_sees, has_person, matches, photo_use
+from vlmt_common.lexicon.phrasebook import phrasebook_for
 from vlmt_common.memory import Memory, MemoryEntry
 from vlmt_common.messages import Kind, Row
 from vlmt_common.pipelines.localize import LocalizeWork, SourceFile, Target
@@ -68,27 +69,32 @@ class Keys:
 
     def __init__(self, target: Target) -> None:
         self.target, options = target, target.work.options
-        self.glossary = Glossary(options.glossary.items(), hint=lambda *_: None)  # with plurals
+        self.glossary = Glossary(options.glossary.items(), inflected=True)
+        self._phrasebook = phrasebook_for(target.work.model, options.phrases, bool(target.work.llm))
         self._entries: dict[str, str] = {}
         self._cached = lru_cache(maxsize=4096)(self._read)
 
-    def read(self, sentences: Sequence[str], kind: Kind | None) -> list[_Reading]:
+    def read(self, sentences: Sequence[str], segment: Segment) -> list[_Reading]:
         """Those of one text."""
-        return [self._cached(each, kind, always_sees(self.target.work, len(sentences))) for each in sentences]
+        option, sees = segment.meaning * (segment.kind == "option"), always_sees(self.target.work, len(sentences))
+        return [self._cached(each, segment.kind, option, sees) for each in sentences]
 
     @cached_property
     def _lexicon(self) -> Lexicon | None:
         return load_lexicon(self.target.work.options.lexicon) if self.target.uses_lexicon else None
 
-    def _read(self, sentence: str, kind: Kind | None, sees: bool) -> _Reading:
+    def _read(self, sentence: str, kind: Kind | None, option: str, sees: bool) -> _Reading:
         found = matches(sentence, self._lexicon) if self._lexicon else []
         use = "regions" if sees else photo_use(sentence, kind, found)
         for each in found:
             if each.text not in self._entries:
                 self._entries[each.text] = _hash(*(sense.model_dump_json() for sense, _ in each.senses))[:16]
-        terms = (f"{start} {end} {fixed}" for start, end, fixed in self.glossary.find(sentence))
-        key = _hash(self.target.signature, sentence, *terms, *(self._entries[each.text] for each in found))
-        return _Reading(key[:32], use, has_person(found))
+        terms = [str(each) for each in self.glossary.candidates(sentence)]
+        phrase = self._phrasebook.translate(sentence, self.target.work.options.formality, option)
+        entries = (self._entries[each.text] for each in found)
+        told = "" if kind == "prose" else kind or ""
+        key = _hash(self.target.signature, sentence, told, option, phrase or "", *terms, *entries)[:32]
+        return _Reading(key, None, False) if phrase and not terms else _Reading(key, use, has_person(found))
 
 
 def output_file(work: LocalizeWork, file: SourceFile, target: Target) -> OutputFile:
@@ -118,7 +124,7 @@ class FileTexts:
 
     def needs_photo(self, segment: Segment) -> bool:
         sentences = Cut(segment.text, segment.markup, self._keys.glossary).sentences
-        return any(each.use for each in self._keys.read(sentences, segment.kind))
+        return any(each.use for each in self._keys.read(sentences, segment))
 
     def look_up(self, segment: Segment) -> Text:
         id = self._id(segment, "")
@@ -145,9 +151,7 @@ class FileTexts:
         cut = Cut(segment.text, segment.markup, self._keys.glossary)
         is_cut = self._keys.target.by_sentence and not cut.has_choices
         sentences, sources = (cut.sentences, cut.as_written()) if is_cut else ([segment.text], [segment.text])
-        readings = self._keys.read(sentences, segment.kind)
-        if segment.kind == "option":
-            readings = [each._replace(key=_hash(each.key, "option", segment.meaning)[:32]) for each in readings]
+        readings = self._keys.read(sentences, segment)
         if segment.siblings is not None and self._keys.target.work.model.looks_up:
             # One product's model says nothing of who is meant by a category such as "Students".
             readings = [each._replace(use=None) if each.has_person else each for each in readings]

@@ -16,7 +16,7 @@ from vlmt.formats.delimited import inert
 from vlmt.formats.reader import caption_table
 from vlmt.formats.registry import open_input
 from vlmt.formats.segment import trimmed
-from vlmt.formats.table import as_text, fold
+from vlmt.formats.table import NO, YES, as_text, fold
 from vlmt.memory.corrections import WATCHED, Correction, last_number, store_edit, text_checksum
 from vlmt.memory.cutting import by_position
 from vlmt.memory.output_edits import Inspected, unreadable_edits
@@ -31,8 +31,6 @@ _HEADER = (
     *("places", "product", "engine", "approved"),
 )
 _ID = re.compile(r"(?P<row>[\w-]+)\.(?P<checksum>[0-9a-f]{8})(?:\.(?P<after>[0-9]{1,15})\.(?P<source>[0-9a-f]{8}))?")
-_YES = frozenset({"x", "y", "yes", "ok", "1", "true", "approved", "✓", "✔", "ja", "oui", "si", "sí", "wahr", "vrai"})
-_NO = frozenset({"", "n", "no", "0", "false", "-", "nein", "non", "falsch", "faux"})
 
 
 def write_review(memory: Memory, folder: Path, file: IO[bytes]) -> None:
@@ -83,7 +81,7 @@ def _take_row(memory: Memory, folder: Path, cells: dict[str, str]) -> str | None
     is_edit = id["checksum"] not in map(text_checksum, (text, cells.get("translation", "")))
     taken = "SELECT 1 FROM corrections WHERE source = ? AND text = ? AND folder = ? AND number > ?"
     row = find_row(memory, folder, id["row"])
-    if text and (is_edit or mark.lower() in _YES) and (row or is_edit or not id["row"].startswith("e")):
+    if text and (is_edit or mark.lower() in YES) and (row or is_edit or not id["row"].startswith("e")):
         source = row.source if row else source
         if not memory.one(taken, source, text, str(folder), int(id["after"] or 0)):
             try:
@@ -92,7 +90,7 @@ def _take_row(memory: Memory, folder: Path, cells: dict[str, str]) -> str | None
                 raise
             except VlmtError as error:
                 return f"cannot be taken ({str(error).partition(':')[0].rstrip('.')})"
-    if mark.lower() not in _YES | _NO:
+    if mark.lower() not in YES | NO:
         return f"has {mark[:20]!r} under 'approved', which takes an x"
     extra = [column for column, value in cells.items() if value and column not in _HEADER]
     return f"has text under '{extra[0]}', which vlmt does not keep" if extra else None

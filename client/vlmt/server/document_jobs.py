@@ -114,7 +114,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
             uploads={name: ref.path for name, ref in photos.items() if ref.path or ref.error},
             models=models,
             llm=registry.llm,
-            **asked.model_dump(include={"beam", "guidance", "guess_gender"}),
+            **asked.model_dump(include={"beam", "guidance", "guess_gender", "formality"}),
         )
     except VlmtError as error:
         raise VlmtError(error.worded("http").replace(f"{(glossary or document.file).parent}{os.sep}", "")) from error

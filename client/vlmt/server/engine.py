@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from vlmt import services
 from vlmt.executors.batched import BATCH_COST, BatchedExecutor
 from vlmt.executors.batcher import Batcher, BatchRequest
-from vlmt.lexicon_options import with_lexicon
+from vlmt.lexicon_options import check_formality, with_lexicon, with_phrasebook
 from vlmt.server import limits
 from vlmt.server.metrics import Metrics
 from vlmt.server.registry import ModelRegistry
@@ -37,6 +37,8 @@ class Engine:
     def work(self, model: ModelRef, options: SearchOptions) -> TranslateWork:
         if services.uses_lexicon(model):
             options = with_lexicon(self.settings, model, options)
+        options = with_phrasebook(self.settings, model, options)
+        check_formality(model, options, self.registry.llm)
         given = {"model": model, "options": options, "precision": self.settings.precision, "llm": self.registry.llm}
         return TranslateWork.model_validate(given)
 

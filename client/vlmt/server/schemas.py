@@ -13,7 +13,7 @@ from vlmt.memory.review import Origin
 from vlmt.regions import Region
 from vlmt.server import limits
 from vlmt_common.jobs.messages import State
-from vlmt_common.messages import Failure, Flag, SearchOptions
+from vlmt_common.messages import Failure, Flag, Formality, SearchOptions
 from vlmt_common.pipelines import PIPELINES
 from vlmt_common.senses import Choice
 
@@ -39,9 +39,10 @@ class SearchFields(BaseModel):
     beam: int = Field(SearchOptions().beam, ge=1, le=limits.MAX_BEAM)
     guidance: float = Field(SearchOptions().guidance, ge=0, le=10, description="Above 1 leans harder on the photo.")
     guess_gender: bool = Field(True, description="From a photo of one person, where the text leaves it open.")
+    formality: Formality = Field("formal", description="Sie and vous, or du and tu.")
 
     def search(self, **more: Any) -> SearchOptions:
-        return SearchOptions(beam=self.beam, guidance=self.guidance, guess_gender=self.guess_gender, **more)
+        return SearchOptions(**self.model_dump(include={"beam", "guidance", "guess_gender", "formality"}), **more)
 
 
 class ModelOptions(SearchFields):

@@ -74,6 +74,16 @@ def plural(noun: str) -> str:
     return rule.sub(ending, head, count=1) + of + rest
 
 
+def verb_forms(verb: str) -> list[str]:
+    """The regular ones, of a verb that may have a particle. Some are no words, since stress decides the doubling."""
+    head, space, rest = verb.partition(" ")
+    stem = head.removesuffix("e")
+    past = stem[:-1] + "i" if re.search("[^aeiou]y$", head) else stem
+    forms = [plural(head), past + "ed", (head if head.endswith("ee") else stem) + "ing"]
+    forms += [head + head[-1] + ending for ending in ("ed", "ing") if re.search("[^aeiou][aeiou][bdglmnprt]$", head)]
+    return [form + space + rest for form in forms]
+
+
 def has_plural(term: str) -> bool:
     """False where the plural's ending would make another word of it, as of "new" or "it"."""
     return term.lower() not in _NOT_SINGULARS and not is_function_word(plural(term.lower()))

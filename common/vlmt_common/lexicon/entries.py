@@ -69,6 +69,8 @@ class Lexicon:
     def noun(self, word: str, language: str) -> Noun | None:
         """The gender and plural of a word of the target language. A German compound has those of its last part."""
         word = word.strip()
+        if language == "de" and word.islower():  # "antistatisch" is no kind of "Tisch"
+            return None
         last_start = max(len(word) - _SHORTEST_HEAD, 0) if language == "de" and " " not in word else 0
         for start in range(last_start + 1):
             if found := self._nouns.get((language, word[start:].lower())):

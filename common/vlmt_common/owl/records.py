@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vlmt_common.owl.labels import ATTRIBUTES, CLASSES, COLOURS, FITS, GROUPS
 from vlmt_common.siglip.records import LOGIT_SCALE, PHOTO_CENTRE, label_vectors
-from vlmt_common.siglip.vectors import Vectors, load_vectors, softmax
+from vlmt_common.siglip.vectors import Vectors, load_vectors, normalised, softmax
 from vlmt_common.store.record import Record
 
 FILE = Path(__file__).with_name("labels.npz")
@@ -82,6 +82,13 @@ def class_table() -> tuple[Vectors, Vectors]:
     """Each class's SigLIP embedding, and how common its name is, which the file keeps in a last column."""
     table = np.stack([_vectors()[label] for label in CLASSES])
     return np.ascontiguousarray(table[:, :-1]), table[:, -1]
+
+
+@cache
+def colour_directions() -> dict[str, Vectors]:
+    """The way in which each basic colour's embedding differs from the others', at unit length."""
+    table = np.stack([_vectors()[f"clothing: {colour}"][:-1] for colour in COLOURS])
+    return dict(zip(COLOURS, normalised(table - table.mean(0)), strict=True))
 
 
 @cache

@@ -158,7 +158,7 @@ def _spans(text: str, glossary: Glossary | None) -> Iterator[tuple[int, int, Rol
     yield from ((*each.span(), SlotKind(each[0][0]).role) for each in SLOT.finditer(text))
     for each in PLACEHOLDER.finditer(text):
         yield *each.span(), Role.ORNAMENT if each["ORNAMENT"] else Role.WORD
-    for start, end, _ in glossary.find(text) if glossary else ():
+    for start, end, *_ in glossary.find(text) if glossary else ():
         if _STOP.search(text, start, end):
             yield start, end, Role.WORD
     for each in _SIGN.finditer(text):

@@ -6,75 +6,94 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from vlmt_common.lexicon.english import has_plural, plural
+from vlmt_common.lexicon.english import has_plural, plural, verb_forms
 
 _TOKEN = re.compile(r"\w+|[\S\n]")
+# How a German or French infinitive looks. So do some other words, which the translator tells apart.
+_INFINITIVE = re.compile(r"(?:\S+ )*[a-zäöüß]+[elr]n|(?:s['’]|se )?[a-zà-ÿ]+(?:er|ir|re)(?: .*)?")
+
+
+class Term(NamedTuple):
+    """An entry where a text has it."""
+
+    start: int
+    end: int
+    translation: str
+    is_plural: bool = False
+    is_verb: bool = False  # it was given with "to"
+    is_conjugated: bool = False  # it was not, and is found in a form that only a verb has
 
 
 @dataclass(slots=True)
 class _Node:
     following: dict[str, _Node] = field(default_factory=dict)
-    entries: list[tuple[str, str]] = field(default_factory=list)  # terms that end here, with their translations
+    entries: list[tuple[str, Term]] = field(default_factory=list)  # the spellings that end here
 
 
 class Glossary:
     """A term matches whole words. Its capitals must be there; its small letters match either case."""
 
-    def __init__(
-        self, entries: Iterable[tuple[str, str]], hint: Callable[[str, str, bool], str | None] | None = None
-    ) -> None:
-        """``hint`` is for a model that inflects terms, which then match in the plural too.
+    def __init__(self, entries: Iterable[tuple[str, str]], inflected: bool = False) -> None:
+        """With ``inflected``, a translated English term matches in all its forms, and with or without hyphens."""
+        self._root, self.inflected = _Node(), inflected
+        given = [tuple(unicodedata.normalize("NFC", each).strip() for each in entry) for entry in entries]
+        listed = [(term, Term(0, 0, fixed or term)) for term, fixed in given]
+        forms = [form for term, fixed in given if inflected and fixed not in ("", term) for form in _forms(term, fixed)]
+        # Of "Apple" and "apple", the one with capitals is tried first, and any that is listed before another's form.
+        for spellings in (listed, forms):
+            for spelling, term in sorted(spellings, key=lambda entry: -sum(map(str.isupper, entry[0]))):
+                node = self._root
+                for token in _TOKEN.findall(spelling):
+                    node = node.following.setdefault(_folded(token), _Node())
+                node.entries.append((spelling, term))
 
-        It writes the model's input from the words found, their translation, and whether they are a plural.
-        """
-        self._root, self._hint, given = _Node(), hint, dict(entries)
-        translated = {term.strip(): fixed for term, fixed in given.items() if hint and fixed.strip() not in ("", term)}
-        listed = {term.lower() for term in given}
-        plurals = {plural(term): fixed for term, fixed in translated.items() if has_plural(term)}
-        plurals = {term: fixed for term, fixed in plurals.items() if term.lower() not in listed}
-        self._plurals, entries = {term.lower() for term in plurals}, (given | plurals).items()
-        # Of "Apple" and "apple", the one with capitals is tried first.
-        for entry in sorted(entries, key=lambda entry: -sum(map(str.isupper, entry[0]))):
-            term, fixed = (unicodedata.normalize("NFC", each).strip() for each in entry)
-            node = self._root
-            for token in _TOKEN.findall(term):
-                node = node.following.setdefault(_folded(token), _Node())
-            node.entries.append((term, fixed or term))
+    def find(self, text: str, fits: Callable[[str, Term], bool] | None = None) -> Iterator[Term]:
+        """Without overlap: the longest of those that begin at one word and that ``fits`` allows."""
+        done = 0
+        for term in self.candidates(text):
+            if term.start >= done and (fits is None or fits(text, term)):
+                done = term.end
+                yield term
 
-    def hint(self, found: str, fixed: str) -> str | None:
-        """None for a term that is to come out exactly as it is written."""
-        return self._hint(found, fixed, found.lower() in self._plurals) if self._hint and found != fixed else None
-
-    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
-        """The start, end and translation of each term, taking the longest where several begin at one word."""
+    def candidates(self, text: str) -> Iterator[Term]:
+        """By their start, the longest first."""
         if not self._root.following:
             return
         tokens = list(_TOKEN.finditer(text))
         folded = [_folded(token[0]) for token in tokens]
-        done = 0
         for first, token in enumerate(tokens):
-            if token.start() < done:
-                continue
-            node, longest = self._root, None
+            node, found = self._root, list[Term]()
             for last in range(first, len(tokens)):
                 if folded[last] not in node.following:
                     break
-                node, end = node.following[folded[last]], tokens[last].end()
-                if node.entries and (fixed := _translation(text[token.start() : end], node.entries)):
-                    longest = (token.start(), end, fixed)
-            if longest:
-                done = longest[1]
-                yield longest
+                node = node.following[folded[last]]
+                found[:0] = _placed(text, token.start(), tokens[last].end(), node.entries)
+            yield from found
+
+
+def _forms(term: str, fixed: str) -> Iterator[tuple[str, Term]]:
+    may_be_verb, plain = bool(_INFINITIVE.fullmatch(fixed)), Term(0, 0, fixed)
+    if may_be_verb and term.lower().startswith("to "):
+        yield from ((form, plain._replace(is_verb=True)) for form in (term[3:], *verb_forms(term[3:])))
+        return
+    for spelling in dict.fromkeys([term, term.replace("-", " "), term.replace(" ", "-")]):
+        if spelling != term:
+            yield spelling, plain
+        if has_plural(spelling):
+            yield plural(spelling), plain._replace(is_plural=True)
+    if may_be_verb:
+        yield from ((form, plain._replace(is_conjugated=True)) for form in verb_forms(term))
 
 
 def _folded(token: str) -> str:
     return token.lower().replace("’", "'")
 
 
-def _translation(found: str, entries: list[tuple[str, str]]) -> str | None:
-    for term, fixed in entries:
-        letters = zip("".join(term.split()), "".join(found.split()), strict=False)
+def _placed(text: str, start: int, end: int, entries: list[tuple[str, Term]]) -> Iterator[Term]:
+    found = text[start:end]
+    for spelling, term in entries:
+        letters = zip("".join(spelling.split()), "".join(found.split()), strict=False)
         if all(theirs.isupper() for ours, theirs in letters if ours.isupper()):
-            return found if fixed == term else fixed
-    return None
+            yield Term(start, end, found if term.translation == spelling else term.translation, *term[3:])

@@ -91,7 +91,7 @@ def test_a_file_in_another_encoding_or_with_a_mark_gets_no_mark_added(http, enco
             "a.csv",
             b"source\ncaf\xe9\n",
             {},
-            "a.csv is not UTF-8 (see line 2): save it as UTF-8, or name its encoding, such as `encoding`",
+            "a.csv is not UTF-8 (see line 2): save it as UTF-8, or set `encoding`",
         ),
         ("a.csv", b"source\na dog\n", {"columns": ["x"]}, "name another with `columns`"),
         ("a.csv", b"source\na dog\n", {"image_column": "x"}, "name another with `image_column`"),

@@ -30,4 +30,4 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     done = subprocess.run([*command, f"{server.url}/openapi.json"], cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 27" in done.stdout
+    assert "Tested: 28" in done.stdout

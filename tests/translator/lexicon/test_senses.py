@@ -9,11 +9,9 @@ from vlmt_common.lexicon.entries import Lexicon, load_lexicon
 from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.senses import parse_sense
 from vlmt_common.siglip.records import labelled
-from vlmt_common.siglip.vectors import normalised
 from vlmt_translator.backbones import describe_backbone, load_backbone
 from vlmt_translator.lexicon import gender
-from vlmt_translator.lexicon.colours import with_colours
-from vlmt_translator.lexicon.hints import obeys, without_hints
+from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
 from vlmt_translator.lexicon.scene import Scene
 from vlmt_translator.lexicon.senses import Chooser
@@ -175,20 +173,6 @@ def test_without_the_guess_no_odds_are_told_for_a_gender(writer):
     assert {rival.confidence for rival in choice.rivals} == {0}
 
 
-@pytest.mark.parametrize(
-    ("translation", "term", "obeyed"),
-    [
-        ("mit zwei Trägerhemden", "Trägerhemd", True),
-        ("ein Baumwollträgerhemd", "Trägerhemd", True),
-        ("mit kostenlosem Versand", "kostenloser Versand", True),
-        ("ein Jackett", "Jacke", False),
-        ("die Iphone-Hülle", "iPhone-Hülle", False),
-    ],
-)
-def test_a_glossary_term_may_change_only_its_ending(translation, term, obeyed):
-    assert obeys(translation, term, f"| x = {term} |") == obeyed
-
-
 def test_a_long_text_is_read_once_and_not_for_each_person_in_it(monkeypatch):
     read = []
     spy = SimpleNamespace(findall=lambda text: read.append(len(text)) or TOKEN.findall(text))
@@ -220,12 +204,6 @@ def test_a_users_word_that_the_model_cannot_write_gives_no_hint(writer):
     rewriter = Rewriter(Chooser(Lexicon([tea]), "de", "Tea", None, {}, False), writer)
     assert rewriter("Tea") == "Tea"
     assert rewriter.respelled("Tee") == "Tee"
-
-
-def test_a_mask_in_the_place_of_a_colour_takes_the_records_label():
-    record = labelled(normalised(embedding("dog") + embedding("woman") + embedding("wearing orange")))
-    sentence = "A <mask> in a <mask> coat walks past <mask> walls."
-    assert with_colours(sentence, record, load_lexicon()) == "A <mask> in an orange coat walks past <mask> walls."
 
 
 def test_a_french_article_is_elided_before_a_hinted_word(writer):

@@ -4,6 +4,7 @@ from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.llm.checks import judge
 from vlmt_translator.llm.prompt import Prompt
+from vlmt_translator.text.user_terms import UserTerms
 
 pytestmark = pytest.mark.slow
 
@@ -13,7 +14,9 @@ PLAIN, GERMAN = "The red jacket keeps you warm in winter.", "Die rote Jacke häl
 
 
 def verdict(source, reply, to="de"):
-    glossary = Glossary([("kettle", "Wasserkocher")], lambda found, fixed, _: f"| {found} = {fixed} |")
+    glossary = UserTerms(
+        Glossary([("kettle", "Wasserkocher")], inflected=True), None, lambda found, fixed, _: f"| {found} = {fixed} |"
+    )
     return judge(Prompt(("en", to), Cut(source).sentences[0]), reply, glossary)
 
 

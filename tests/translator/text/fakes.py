@@ -8,8 +8,9 @@ import numpy as np
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.text.alphabet import Alphabet
-from vlmt_translator.text.passes import TextTranslator, Version
+from vlmt_translator.text.passes import Source, TextTranslator, Version
 from vlmt_translator.text.review import Reviewer
+from vlmt_translator.text.user_terms import UserTerms
 from vlmt_translator.text.words import LanguagePair
 
 UNKNOWN = 0
@@ -40,14 +41,19 @@ class Model:
         """With ``to``, it translates from English, and the rules of the two languages apply."""
         self.rewrite, self.seen, self.photos = rewrite, [], []
         self.markup = "html" if more.pop("html", False) else "auto"
+        hinted, formality = more.pop("hinted", False), more.pop("formality", None)
         alphabet = Alphabet(Tokeniser(), UNKNOWN, lowercase)
         self.texts = TextTranslator(
             self._search,
             alphabet,
-            Glossary(dict(glossary).items()),
+            UserTerms(
+                Glossary(dict(glossary).items(), inflected=hinted),
+                to and LanguagePair("en", to),
+                (lambda found, fixed, _: f"| {found} = {fixed} |") if hinted else None,
+            ),
             tokens,
             versions,
-            reviewer=to and Reviewer(LanguagePair("en", to)),
+            reviewer=to and Reviewer(LanguagePair("en", to), formality=formality),
             **more,
         )
 
@@ -62,8 +68,8 @@ class Model:
         ]
 
     def versions(self, text, photo=None):
-        cut = Cut(text, self.markup, self.texts.glossary)
-        return self.texts.translate([cut], [[photo] * len(cut.sentences)])[0]
+        cut = Cut(text, self.markup, self.texts.terms.glossary)
+        return self.texts.translate([Source(cut, [photo] * len(cut.sentences))])[0]
 
     def __call__(self, text):
         return self.versions(text)[0].text

@@ -57,6 +57,6 @@ def test_capitals_become_ordinary_case_but_names_and_acronyms_stay(text, shown):
 
 
 def test_a_term_matches_its_plural_unless_that_is_another_word():
-    glossary = Glossary({"bag": "Beutel", "new": "neu", "tight": "eng", "it": "IT"}.items(), lambda *_: "")
+    glossary = Glossary({"bag": "Beutel", "new": "neu", "tight": "eng", "it": "IT"}.items(), inflected=True)
     found = glossary.find("Its news: new tights and bags.")
-    assert [translation for _, _, translation in found] == ["neu", "Beutel"]
+    assert [each.translation for each in found] == ["neu", "Beutel"]

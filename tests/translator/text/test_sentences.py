@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.translator.text.fakes import Model, seen
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.sentences import pieces, sentences
-from vlmt_translator.text.passes import Version
+from vlmt_translator.text.passes import Source, Version
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,9 @@ def test_a_quotation_round_several_sentences_keeps_its_marks():
 
 def test_each_sentence_gets_its_own_regions():
     model = Model()
-    model.texts.translate([Cut("A dog runs. A cat sleeps."), Cut("A bird.")], [["first", None], ["second"]])
+    model.texts.translate(
+        [Source(Cut("A dog runs. A cat sleeps."), ["first", None]), Source(Cut("A bird."), ["second"])]
+    )
     assert model.photos == ["first", None, "second"]
 
 

@@ -18,11 +18,13 @@ def through_english(
     A glossary's term becomes its translation in the first leg, which the second keeps as it is.
     """
     without_photos = [row.model_copy(update={"photo": None}) for row in rows]
-    results = into(without_photos, [None] * len(rows), options.model_copy(update={"alternatives": 0}))
+    results = into(without_photos, [None] * len(rows), options.model_copy(update={"alternatives": 0, "phrases": ()}))
     going = [index for index, each in enumerate(results) if not (each.error or "wrong_language" in each.flags)]
     english = [rows[index].model_copy(update={"source": results[index].text}) for index in going]
     kept = {fixed or term: fixed or term for term, fixed in options.glossary.items()}
-    seconds = out_of(english, [photos[index] for index in going], options.model_copy(update={"glossary": kept}))
+    seconds = out_of(
+        english, [photos[index] for index in going], options.model_copy(update={"glossary": kept, "phrases": ()})
+    )
     for index, second in zip(going, seconds, strict=True):
         results[index] = _joined(results[index], second)
     return results

@@ -11,21 +11,24 @@ from weakref import WeakKeyDictionary
 
 from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.languages import language_code
-from vlmt_common.lexicon.entries import Lexicon, load_lexicon
+from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.lexicon.matches import PhotoUse, matches, photo_use
+from vlmt_common.lexicon.phrasebook import Phrasebook, phrasebook_for
 from vlmt_common.messages import FLAG_REASONS, Flag, Row, SearchOptions, Translation, chunked
 from vlmt_common.store.record import Extracted, Record
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.inference.sense_choice import hint_writer, picks_senses, rewriters_for, with_senses
-from vlmt_translator.lexicon.hints import RESERVED
+from vlmt_translator.lexicon import hints
 from vlmt_translator.lexicon.rewriting import HintWriter
 from vlmt_translator.text.alphabet import Alphabet
 from vlmt_translator.text.offensive import added_offence
-from vlmt_translator.text.passes import TextTranslator
+from vlmt_translator.text.passes import Source, TextTranslator
+from vlmt_translator.text.phrases import from_phrasebook
 from vlmt_translator.text.review import MOST_DOUBT_WITH_HINTS, Reviewer
+from vlmt_translator.text.user_terms import UserTerms
 from vlmt_translator.text.versions import Outcome, Version
-from vlmt_translator.text.words import LanguagePair
+from vlmt_translator.text.words import WORD, LanguagePair
 
 if TYPE_CHECKING:
     from vlmt_translator.inference.translator import Candidate, Translator
@@ -36,6 +39,7 @@ MAX_HTML_CHARACTERS = 100_000
 MAX_SENTENCE_TOKENS = 56
 _SENTENCES_AT_ONCE = 1024  # each takes a copy of its regions
 _SEARCHES_WITHOUT_OFFENCE = 3
+_OPTION_WORDS = 5
 # What an unforeseen text can raise in the rules. A VlmtError concerns every row, as a wrong option does.
 _FAULTS_OF_OURS = (ArithmeticError, AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -65,7 +69,7 @@ def _translate_rows(
     wanted = [index for index, refusal in enumerate(refusals) if not refusal]
     records = [photo if isinstance(photo := photos[index], Record) else None for index in wanted]
     texts = text_translator(translator, options)
-    cuts = [Cut(rows[index].source, rows[index].markup, texts.glossary) for index in wanted]
+    cuts = [Cut(rows[index].source, rows[index].markup, texts.terms.glossary) for index in wanted]
     uses = [
         _photo_uses(translator, options, rows[n], cut) if photos[n] else [] for n, cut in zip(wanted, cuts, strict=True)
     ]
@@ -73,10 +77,13 @@ def _translate_rows(
     regions = [[record if use == "regions" else None for use in own] for record, own in zip(records, uses, strict=True)]
     rewriters = rewriters_for(translator, options, [rows[n].context or rows[n].source for n in wanted], records)
     is_blind = not (translator.model.space or picks_senses(translator))
+    book = phrasebook_for(translator.ref, options.phrases) if translator.ref else Phrasebook((), "")
+    writer, sources = hint_writer(translator), []
+    for row, cut, own_regions, rewriter in zip((rows[n] for n in wanted), cuts, regions, rewriters, strict=True):
+        phrases = [from_phrasebook(book, each, row, options.formality, texts.terms) for each in cut.sentences]
+        sources.append(Source(cut, own_regions, phrases, rewriter, _prefix(writer, row, options)))
     translations = [Translation(text="", score=None, error=refusal) for refusal in refusals]
-    for index, outcome, own, rewriter in zip(
-        wanted, texts.translate(cuts, regions, rewriters), uses, rewriters, strict=True
-    ):
+    for index, outcome, own, rewriter in zip(wanted, texts.translate(sources), uses, rewriters, strict=True):
         row, photo = rows[index], photos[index]
         made = _translation(outcome, photo, any(own), bool(row.photo or photo is not None) and is_blind)
         # The memory goes by a sentence's choices.
@@ -84,6 +91,20 @@ def _translate_rows(
             with_senses(made, rewriter, options.explain or row.markup == "parsed") if rewriter else made
         )
     return translations
+
+
+def _prefix(writer: HintWriter | None, row: Row, options: SearchOptions) -> str:
+    """What the model is told of the row's kind and of the form of address."""
+    if not (writer and writer.any_class):
+        return ""
+    if row.kind == "option":
+        name = " ".join(WORD.findall(writer.writable(row.context))[:_OPTION_WORDS])
+        return hints.prefix(name) if name else ""
+    notes = {
+        hints.INFORMAL[writer.language]: options.formality == "informal" and row.kind != "title",
+        hints.LABEL: row.kind == "label",
+    }
+    return hints.prefix(*(note for note, applies in notes.items() if applies))
 
 
 def _photo_uses(translator: Translator, options: SearchOptions, row: Row, cut: Cut) -> list[PhotoUse]:
@@ -98,19 +119,29 @@ def text_translator(translator: Translator, options: SearchOptions) -> TextTrans
     conventions, languages = translator.model.backbone.conventions, _languages(translator)
     writer = hint_writer(translator)
     if translator not in _alphabets:
-        reserved = RESERVED if writer else ""
+        reserved = hints.RESERVED if writer else ""
         _alphabets[translator] = Alphabet(
             translator.tokeniser, conventions.unknown, translator.model.lowercase, reserved
         )
     return TextTranslator(
         model=partial(_search, translator, options),
         alphabet=_alphabets[translator],
-        glossary=_glossary(tuple(options.glossary.items()), writer, writer and load_lexicon(options.lexicon)),
+        terms=UserTerms(
+            _glossary(tuple(options.glossary.items()), writer is not None),
+            languages,
+            partial(writer.term_hint, load_lexicon(options.lexicon)) if writer else None,
+        ),
         # Half the model's limit leaves room for a longer translation.
         sentence_tokens=min(MAX_SENTENCE_TOKENS, translator.max_tokens // 2 - len(conventions.prefix)),
         versions=options.alternatives + 1,
         keep_titles=writer is not None,
-        reviewer=languages and Reviewer(languages, most_doubt=MOST_DOUBT_WITH_HINTS if writer else math.inf),
+        reviewer=languages
+        and Reviewer(
+            languages,
+            most_doubt=MOST_DOUBT_WITH_HINTS if writer else math.inf,
+            formality=options.formality if translator.model.takes_any_hint else None,
+            checks_instructions=bool(translator.ref and translator.ref.looks_up),
+        ),
         aligner=partial(align, translator.model),
     )
 
@@ -121,8 +152,8 @@ def _languages(translator: Translator) -> LanguagePair | None:
 
 
 @lru_cache(maxsize=4)  # every chunk of a file brings the same one
-def _glossary(entries: tuple[tuple[str, str], ...], writer: HintWriter | None, lexicon: Lexicon | None) -> Glossary:
-    return Glossary(entries, partial(writer.term_hint, lexicon) if writer and lexicon else None)
+def _glossary(entries: tuple[tuple[str, str], ...], inflected: bool) -> Glossary:
+    return Glossary(entries, inflected)
 
 
 def _search(
@@ -149,7 +180,10 @@ def _search(
 
 
 def _versions(candidates: Sequence[Candidate]) -> list[Version]:
-    return [Version(each.text, each.score, each.truncated, confidence=each.confidence) for each in candidates]
+    return [
+        Version(each.text, each.score, each.truncated, confidence=each.confidence, least=each.least)
+        for each in candidates
+    ]
 
 
 def _inoffensive(

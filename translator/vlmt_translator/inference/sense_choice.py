@@ -28,7 +28,7 @@ def hint_writer(translator: Translator) -> HintWriter | None:
     ref = translator.ref
     if not (ref and translator.model.takes_hints):
         return None
-    return HintWriter(translator.tokeniser, language_code(ref.target_language))
+    return HintWriter(translator.tokeniser, language_code(ref.target_language), translator.model.takes_any_hint)
 
 
 def rewriters_for(

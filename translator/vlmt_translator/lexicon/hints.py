@@ -13,8 +13,9 @@ _ARTICLES = {
     "de": {"m": "der", "f": "die", "n": "das", "p": "die"},
     "fr": {"m": "le", "f": "la", "p": "les"},
 }
-_ALL_ARTICLES = {article for articles in _ARTICLES.values() for article in articles.values()}
 LANGUAGES = frozenset(_ARTICLES)
+INFORMAL, LABEL = {"de": "du", "fr": "tu"}, "label"
+_PREFIX = re.compile(r"^(?:\| = [^|=]* \| )+")
 _ENDING = re.compile(r"(?<=.{3})(?:e[mnrs]?|[sx]|al|aux)$")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -31,6 +32,19 @@ def with_article(noun: Noun, is_plural: bool, language: str) -> str:
 
 def hint(source: str, translation: str) -> str:
     return f"| {source} = {translation} |"
+
+
+def has_hints(source: str) -> bool:
+    return all(sign in source for sign in RESERVED)
+
+
+def prefix(*notes: str) -> str:
+    """Hints for a whole sentence, which go before it: ``INFORMAL``, ``LABEL``, or the name of an option."""
+    return "".join(f"| = {note} | " for note in notes)
+
+
+def prefix_length(source: str) -> int:
+    return len(source) - len(_PREFIX.sub("", source))
 
 
 def without_hints(source: str) -> str:
@@ -53,20 +67,6 @@ def uses(translation: str, term: str) -> bool:
     return bool(stems) and all(
         re.search(re.escape(stem) if len(stem) > 3 else rf"(?:\b{stem}|{stem}\b)", text) for stem in stems
     )
-
-
-def obeys(translation: str, term: str, given: str) -> bool:
-    """Whether it has a glossary's term, or the form that the hint ``given`` has, with no change but of an ending."""
-
-    def has(word: str) -> bool:
-        if word[1:] != word[1:].lower():  # a brand's spelling
-            return word in translation
-        stem = re.escape(_ENDING.sub("", word))
-        start = "" if len(word) > 3 else r"\b"
-        return bool(re.search(rf"{start}{stem}(?:e[mnrs]?|ern|[nsx]|al|aux)?\b", translation, re.IGNORECASE))
-
-    hinted = [word for word in _WORD.findall(given.partition("=")[2]) if word not in _ALL_ARTICLES]
-    return any(words and all(map(has, words)) for words in (_WORD.findall(term), hinted))
 
 
 def _folded(text: str) -> str:

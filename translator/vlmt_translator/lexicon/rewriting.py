@@ -12,14 +12,16 @@ from vlmt_common.lexicon.entries import Lexicon, spelling
 from vlmt_common.lexicon.matches import matches
 from vlmt_common.messages import Flag
 from vlmt_common.senses import Choice, Noun
+from vlmt_common.text.glossary import Term
 from vlmt_translator.backbones.backbone import Tokeniser
-from vlmt_translator.lexicon import hints
-from vlmt_translator.lexicon.colours import with_colours
+from vlmt_translator.lexicon import hints, terms
 from vlmt_translator.lexicon.mentions import Mention
 from vlmt_translator.lexicon.senses import Chooser, Decision
 
 _ARTICLE = re.compile(r"\b([Aa])n? $")
 _BUT = re.compile(r"\bbut\b", re.IGNORECASE)
+
+Change = tuple[int, int, str]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class HintWriter:
 
     tokeniser: Tokeniser
     language: str
+    any_class: bool = False  # the model inflects adjectives, verbs and phrases too
 
     def hint(self, source: str, noun: Noun, is_plural: bool) -> str:
         return hints.hint(source, self.writable(hints.with_article(noun, is_plural, self.language)))
@@ -63,11 +66,32 @@ class Rewriter:
     _respelled: dict[str, str] = field(default_factory=dict)
 
     def __call__(self, sentence: str, spellings: Mapping[str, str] | None = None) -> str:
-        write: Callable[[str, Decision], tuple[int, int, str] | None] = self._hinted if self.writer else self._reworded
-        scene = self.chooser.scene
-        sentence = with_colours(sentence, scene.record, self.chooser.lexicon) if scene else sentence
-        changes = (write(sentence, each) for each in self.decisions(sentence, spellings))
-        return hints.replaced(sentence, filter(None, changes))
+        write: Callable[[str, Decision], Change | None] = self._hinted if self.writer else self._reworded
+        changes = [found for each in self.decisions(sentence, spellings) if (found := write(sentence, each))]
+        return hints.replaced(sentence, self._with_trade_terms(sentence, spellings, changes))
+
+    def _with_trade_terms(
+        self, sentence: str, spellings: Mapping[str, str] | None, nouns: list[Change]
+    ) -> list[Change]:
+        """A term takes the place of the nouns inside it, but not of one whose sense the user has chosen."""
+        if not (self.writer and self.writer.any_class):
+            return nouns
+        language, decided = self.writer.language, [each for each in self._decisions.values() if each.by == "user"]
+
+        def fits(text: str, term: Term) -> bool:
+            found = text[term.start : term.end]
+            crossed = [(start, end) for start, end, _ in nouns if start < term.end and term.start < end]
+            is_longer = all(
+                term.start <= start and end <= term.end and end - start < len(found) for start, end in crossed
+            )
+            is_whole = "-" not in text[max(term.start - 1, 0) : term.start] + text[term.end : term.end + 1]
+            is_free = not any(each.mention.text in found for each in decided)
+            return is_longer and is_whole and is_free and terms.fits(language, text, term, spellings)
+
+        for start, end, translation, is_plural, _ in list(terms.trade_terms(language).find(sentence, fits)):
+            if hint := self.writer.term_hint(self.chooser.lexicon, sentence[start:end], translation, is_plural):
+                nouns = [*(each for each in nouns if not start <= each[0] < end), (start, end, hint)]
+        return sorted(nouns)
 
     def decisions(self, sentence: str, spellings: Mapping[str, str] | None = None) -> list[Decision]:
         decisions = list(self.chooser.decisions(sentence, spellings, self._earlier))
@@ -115,7 +139,7 @@ class Rewriter:
                     translation = re.sub(rf"\b([Ll])[ea] (?={re.escape(word)})", r"\1'", translation)
         return translation
 
-    def _hinted(self, _sentence: str, decision: Decision) -> tuple[int, int, str] | None:
+    def _hinted(self, _sentence: str, decision: Decision) -> Change | None:
         mention, writer = decision.mention, self.writer
         noun = decision.sense and decision.sense.nouns.get(self.chooser.language)
         if not (noun and writer and writer.is_needed(mention, noun)):
@@ -127,7 +151,7 @@ class Rewriter:
             self._respelled[written] = right
         return mention.start, mention.end, writer.hint(mention.text, noun, decision.is_plural)
 
-    def _reworded(self, sentence: str, decision: Decision) -> tuple[int, int, str] | None:
+    def _reworded(self, sentence: str, decision: Decision) -> Change | None:
         """The model reads the text as well as we do, so only the photo's and the user's choices go in."""
         mention, sense = decision.mention, decision.sense
         if not sense or decision.by not in ("photo", "user") or sense.name.lower() in sentence.lower():

@@ -138,7 +138,7 @@ class Chooser:
         is_disputed = by == "photo" and behind[best] >= _DISPUTED and senses[behind.argmin()].kind != senses[best].kind
         # Two occurrences in one sentence share its embedding and its photo, so a homonym's may be told wrongly.
         is_repeated = mention.reading.words.count(mention.text) > 1 and len({sense.kind for sense in senses}) > 1
-        is_open = bool(is_disputed and not mention.in_title) or is_repeated
+        is_open = bool((is_disputed or unlike >= _RIVAL) and not mention.in_title) or is_repeated
         return replace(undecided, sense=senses[best], by=by, confidence=float(totals[-1, best]), is_open=is_open)
 
     def _totals(self, odds: Vectors, senses: Sequence[Sense]) -> Vectors:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from vlmt_common.files import atomic_file
 from vlmt_common.messages import LlmRef, Usage
-from vlmt_common.text.glossary import Glossary
 from vlmt_common.value import fingerprint
 from vlmt_translator.llm.checks import REASONING, Verdict, judge
 from vlmt_translator.llm.prompt import Prompt
 from vlmt_translator.llm.server import Reply, server_for
+from vlmt_translator.text.user_terms import UserTerms
 
 _TOKENS_FOR_REASONING = 8192
 _KEPT_SECONDS = 7 * 24 * 3600
@@ -31,8 +31,8 @@ class Answer(NamedTuple):
 class Asker:
     """A good reply waits in ``folder`` until ``finish``, so that a run that dies does not pay for it twice."""
 
-    def __init__(self, ref: LlmRef, glossary: Glossary, folder: Path) -> None:
-        self._ref, self._server, self._glossary, self._folder = ref, server_for(ref), glossary, folder
+    def __init__(self, ref: LlmRef, terms: UserTerms, folder: Path) -> None:
+        self._ref, self._server, self._terms, self._folder = ref, server_for(ref), terms, folder
         self._files: list[Path] = []
         self._reasons = False  # the model thinks before it answers, which counts against its tokens
 
@@ -53,7 +53,7 @@ class Asker:
         file = self._folder / f"{fingerprint([self._ref.model, prompt.messages()])[:32]}.json"
         self._files.append(file)
         with suppress(OSError, ValueError):
-            if not (verdict := judge(prompt, json.loads(file.read_bytes()), self._glossary)).fault:
+            if not (verdict := judge(prompt, json.loads(file.read_bytes()), self._terms)).fault:
                 return Answer(verdict, None, Usage())
         usage, earlier = Usage(), None
         for _ in range(2):
@@ -63,7 +63,7 @@ class Asker:
             if reply.failure:
                 return Answer(Verdict(), reply.failure, usage)
             self._reasons |= _was_still_reasoning(reply)
-            verdict = Verdict(fault="was cut off") if reply.is_cut_off else judge(prompt, reply.text, self._glossary)
+            verdict = Verdict(fault="was cut off") if reply.is_cut_off else judge(prompt, reply.text, self._terms)
             if not verdict.fault:
                 with suppress(OSError):  # a home that cannot be written still translates
                     self._folder.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from vlmt_common.languages import language_code
 from vlmt_common.messages import Flag
 from vlmt_common.text.cut import Cut
-from vlmt_common.text.glossary import Glossary
 from vlmt_common.text.marks import MARK, MASK, PLACEHOLDER
 from vlmt_common.text.markup import SLOT, SlotKind
 from vlmt_translator.llm import meaning
@@ -21,6 +20,7 @@ from vlmt_translator.text.kept import Kept, mark
 from vlmt_translator.text.numbers import SMALL_NUMBERS, has_words
 from vlmt_translator.text.placeholders import FORMS, Draft
 from vlmt_translator.text.review import Reviewer
+from vlmt_translator.text.user_terms import UserTerms
 from vlmt_translator.text.words import WORD, LanguagePair, common_zipf, has_list, zipf
 
 REASONING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
@@ -38,6 +38,7 @@ _GRAVE: dict[Flag, str] = {
     "negation_changed": "loses or adds a negation",
     "quantity_changed": "changes a number",
     "offensive": "has an offensive word",
+    "wrong_address": "addresses the reader in the wrong form",
 }
 
 
@@ -47,18 +48,20 @@ class Verdict(NamedTuple):
     fault: str | None = None  # completes "That reply ..."
 
 
-def judge(prompt: Prompt, reply: str, glossary: Glossary) -> Verdict:
+def judge(prompt: Prompt, reply: str, terms: UserTerms) -> Verdict:
     """A block of reasoning that is closed is dropped, since a model that reasons would do so again."""
     answer = unicodedata.normalize("NFC", REASONING.sub("", reply)).strip()
     languages = LanguagePair(*map(language_code, prompt.languages))
     source, translation = (_without_tags(each, prompt) for each in (prompt.shown, answer))
     if fault := next(_faults_of_form(prompt, answer, source, translation), None):
         return Verdict(fault=fault)
-    marked, kept = mark(source, None, glossary, languages)
+    marked, kept = mark(source, None, terms, languages)
     if fault := next(_faults_of_content(source, translation, marked, kept, languages), None):
         return Verdict(fault=fault)
     read = Draft(marked, kept, set(), FORMS[0]).read(translation)[0]
-    flags = Reviewer(languages).flags(marked, f"{source} {prompt.terms} {prompt.senses}", read, 0.0, kept)
+    flags = Reviewer(languages, formality=prompt.formality).flags(
+        marked, f"{source} {prompt.terms} {prompt.senses}", read, 0.0, kept
+    )
     if grave := next((each for each in _GRAVE if each in flags), None):
         return Verdict(fault=_GRAVE[grave])
     if set(languages) <= meaning.LANGUAGES and MASK not in source:

@@ -9,12 +9,13 @@ from typing import Any
 
 from babel import Locale, UnknownLocaleError
 
+from vlmt_common.messages import Formality
 from vlmt_common.text.markup import SLOT, SlotKind
 
 SYSTEM = """You translate text for shops and publishers from {source} into {target}.
 
 Reply with the translation of the sentence and nothing else: no greeting, note, reasoning or quotation marks.
-- Write as a native copywriter would, and keep the meaning exactly. Address the reader formally.
+- Write as a native copywriter would, and keep the meaning exactly. Address the reader {formality}ly.
 - Keep every number, unit, brand, code, link, emoji and {{placeholder}}. Convert no unit and no price.
 - Keep every tag, such as <g1>, </g1> and <x2/>, once, round the words that translate those it holds.
 - Use the glossary's terms, inflected as the grammar needs, and the senses that are given.
@@ -37,6 +38,8 @@ class Prompt:
     terms: tuple[tuple[str, str], ...] = ()
     examples: tuple[tuple[str, str], ...] = ()
     photo: str | None = None  # a data: URL
+    formality: Formality = "formal"
+    kind: str = ""  # what the sentence is, in words
 
     @property
     def tags(self) -> dict[str, str]:
@@ -55,6 +58,7 @@ class Prompt:
         """``earlier`` is a bad reply, and what completes "That reply ..."."""
         source, target = map(_name, self.languages)
         background = {
+            "The sentence is": self.kind,
             "Product": self.product,
             "Whole text": self.text,
             "The photo shows": self.regions,
@@ -67,7 +71,7 @@ class Prompt:
         text = "\n".join([*lines, SENTENCE + self.shown])
         parts = [{"type": "image_url", "image_url": {"url": self.photo}}, {"type": "text", "text": text}]
         messages: list[Message] = [
-            {"role": "system", "content": SYSTEM.format(source=source, target=target)},
+            {"role": "system", "content": SYSTEM.format(source=source, target=target, formality=self.formality)},
             {"role": "user", "content": parts if self.photo else text},
         ]
         if earlier:

@@ -15,6 +15,7 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import load_lexicon, spelling
 from vlmt_common.lexicon.matches import PhotoUse, has_person, matches, photo_uses
+from vlmt_common.lexicon.phrasebook import phrasebook_for
 from vlmt_common.messages import FLAG_REASONS, Flag, PhotoRef, Row, TranslateWork, Translation, Usage
 from vlmt_common.senses import Choice
 from vlmt_common.settings import Settings
@@ -34,11 +35,20 @@ from vlmt_translator.lexicon.senses import Chooser
 from vlmt_translator.llm.asking import Answer, Asker
 from vlmt_translator.llm.prompt import Prompt
 from vlmt_translator.text.foreign import is_foreign
+from vlmt_translator.text.phrases import from_phrasebook
+from vlmt_translator.text.user_terms import UserTerms
+from vlmt_translator.text.words import LanguagePair
 
 PHOTO_SIDE = 768
 _QUIET_SECONDS = 600  # for which one kind of failure is told once
 _REGIONS, _TEXT_CHARACTERS = 8, 1500
 _NOT_OF_THE_WORDING: set[Flag] = {"no_photo", "photo_ignored", "gender_guessed", "wrong_language"}
+_KINDS = {
+    "title": "a product's title",
+    "label": "a label, such as a button or a category",
+    "term": "a term of the whole text, for a glossary: give its dictionary form, with no article",
+    "option": "a value of the product option that is named as the whole text",
+}
 
 BuiltIn = Callable[[Sequence[Row], Sequence[Extracted | None]], list[Translation]]
 
@@ -58,7 +68,7 @@ def translate_rows(
     run = _Run(settings, work, built_in)
     refusals = [row.error or over_limit(row) for row in rows]
     cuts = [
-        Cut("" if refusal else row.source, row.markup, run.glossary)
+        Cut("" if refusal else row.source, row.markup, run.terms.glossary)
         for row, refusal in zip(rows, refusals, strict=True)
     ]
     parts = [list(run.sentences(*each)) for each in zip(rows, cuts, photos, strict=True)]
@@ -75,7 +85,9 @@ class _Run:
         self._settings, self._work, self._llm, self._built_in = settings, work, work.llm, built_in
         self._languages = work.model.source_language, work.model.language
         self._target, self._lexicon = language_code(self._languages[1]), load_lexicon(work.options.lexicon)
-        self.glossary = Glossary(work.options.glossary.items(), self._term_hint)
+        pair = LanguagePair(*map(language_code, self._languages))
+        self.terms = UserTerms(Glossary(work.options.glossary.items(), inflected=True), pair, self._term_hint)
+        self._book = phrasebook_for(work.model, work.options.phrases, with_llm=True)
         self._picture = cache(self._read_picture)
 
     def sentences(self, row: Row, cut: Cut, photo: Extracted | None) -> Iterator[_Sentence]:
@@ -91,6 +103,8 @@ class _Run:
             sentence = _Sentence(own, record if use else None, use, part)
             if is_left or not any(map(str.isalpha, PLACEHOLDER.sub("", text))):
                 sentence.made = Translation(text=text, score=0, flags=("wrong_language",) if is_left else ())
+            elif phrase := from_phrasebook(self._book, text, row, self._work.options.formality, self.terms):
+                sentence.made = Translation(text=phrase, score=0)
             yield sentence
 
     def translate(self, sentences: Sequence[_Sentence]) -> None:
@@ -106,7 +120,7 @@ class _Run:
         distinct: dict[Prompt, Prompt] = {}
         for sentence, prompt, _, _ in prompted:
             distinct.setdefault(_essence(prompt, sentence), prompt)
-        asker = Asker(self._llm, self.glossary, self._settings.cache / "llm")
+        asker = Asker(self._llm, self.terms, self._settings.cache / "llm")
         answers = dict(zip(distinct, asker.answers(list(distinct.values())), strict=True))
         found = [answers[_essence(prompt, sentence)] for sentence, prompt, _, _ in prompted]
         self._stand_in(
@@ -154,7 +168,7 @@ class _Run:
 
     def _prompt(self, sentence: _Sentence) -> tuple[Prompt, tuple[Choice, ...], set[Flag]]:
         row, plain = sentence.row, SLOT.sub("", sentence.row.source)
-        terms = [(plain[start:end], fixed) for start, end, fixed in self.glossary.find(plain)]
+        terms = [(plain[start:end], fixed) for start, end, fixed, *_ in self.terms.find(plain)]
         decisions = sentence.rewriter.decisions(plain) if sentence.rewriter else []
         fixed = {word for term, _ in terms for word in term.split()}
         decisions = [each for each in decisions if len(each.mention.senses) > 1 and each.mention.text not in fixed]
@@ -175,6 +189,7 @@ class _Run:
         }
         background = row.product, SLOT.sub("", row.context)[:_TEXT_CHARACTERS], self._regions(sentence.record)
         prompt = Prompt(self._languages, row.source, *background, senses, tuple(terms), row.examples, picture)
+        prompt = replace(prompt, formality=self._work.options.formality, kind=_KINDS.get(row.kind or "", ""))
         return prompt, choices, {flag for flag, applies in flags.items() if applies}
 
     def _regions(self, record: Record | None) -> tuple[str, ...]:
@@ -203,7 +218,7 @@ class _Run:
         return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
     def _term_hint(self, found: str, fixed: str, is_plural: bool) -> str:
-        """By which ``hints.obeys`` knows the term's forms."""
+        """By which ``terms.obeys`` knows the term's forms."""
         noun = self._lexicon.noun(fixed, self._target)
         return hints.hint(found, hints.form(noun, is_plural) if noun else fixed)
 
@@ -215,7 +230,9 @@ def _tell(_url: str, failure: str, _period: int) -> None:
 
 def _essence(prompt: Prompt, sentence: _Sentence) -> Prompt:
     """Sentences that agree in this are asked for once, and so read the same."""
-    text = prompt.text * has_person(matches(prompt.sentence, load_lexicon()))
+    text = prompt.text * (
+        sentence.row.kind in ("option", "term") or has_person(matches(prompt.sentence, load_lexicon()))
+    )
     return replace(prompt, product="", text=text, regions=prompt.regions * (sentence.use == "regions"))
 
 

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vlmt_common import siglip
+from vlmt_common import owl, siglip
+from vlmt_common.owl.labels import GROUPS
 from vlmt_common.owl.records import WHOLE_PHOTO, whole_photo
 from vlmt_common.siglip import is_siglip
 from vlmt_common.siglip.records import embedding_of, labelled
+from vlmt_common.siglip.vectors import Vectors
 from vlmt_common.store.record import Record
 from vlmt_common.store.space import FeatureSpace
 from vlmt_common.store.stores import space_of
 from vlmt_translator.modeling.batch import Regions
 from vlmt_translator.training.recipe import Visual
+
+# What an area counts for. By size alone, a photo's six largest regions are mostly sky, water and trees.
+_SALIENCE = {"clothing": 4.0} | dict.fromkeys(("place", "plant", "body", "hair"), 0.05)
 
 
 def with_own_labels(record: Record, space: FeatureSpace) -> Record:
@@ -37,7 +43,8 @@ def choose_regions(record: Record, config: Visual, space: FeatureSpace) -> Recor
     areas = np.ones(len(confident), np.float32)
     if confident.boxes is not None:
         areas = np.prod(confident.boxes[:, 2:] - confident.boxes[:, :2], axis=1)
-    largest = np.argsort(-areas, kind="stable")
+    is_salient = config.salient and space == owl.SPACE and len(confident) > 1
+    largest = _salient_first(confident, areas) if is_salient else np.argsort(-areas, kind="stable")
     if record.boxes is not None:  # a grid or a whole image has no sizes to choose by
         largest = largest[: config.max_regions]
     if not config.scene or not len(largest):
@@ -52,6 +59,14 @@ def choose_regions(record: Record, config: Visual, space: FeatureSpace) -> Recor
     if chosen.boxes is not None:
         chosen.boxes[0] = (0, 0, 1, 1)
     return chosen
+
+
+def _salient_first(record: Record, areas: Vectors) -> NDArray[np.intp]:
+    """The whole photo, and then the largest region of each class."""
+    classes = np.asarray(record.classes)
+    sizes = areas * [_SALIENCE.get(GROUPS[owl.CLASSES[label]], 1.0) for label in classes]
+    order = 1 + np.argsort(-sizes[1:], kind="stable")
+    return np.append(0, order[np.sort(np.unique(classes[order], return_index=True)[1])])
 
 
 class VisualEmbedding(nn.Module):

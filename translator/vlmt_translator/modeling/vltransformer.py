@@ -27,11 +27,13 @@ class VLTransformer(nn.Module):
         config: Visual | None = None,
         lowercase: bool = False,
         takes_hints: bool = False,
+        takes_any_hint: bool = False,
     ) -> None:
         super().__init__()
         self.backbone, self.network = backbone, backbone.network
         self.space, self.config, self.lowercase = space, config or Visual(), lowercase
-        self.takes_hints = takes_hints
+        # For nouns, and also for other terms, the form of address and the kind of text.
+        self.takes_hints, self.takes_any_hint = takes_hints, takes_any_hint
         self.visual = VisualEmbedding(space, self.config, self.network.width) if space else None
         self.eval()
 

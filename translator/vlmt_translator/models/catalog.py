@@ -91,6 +91,10 @@ def takes_hints(model: ModelRef) -> bool:
     return model.folder is not None and bool(read_description(Path(model.folder)).recipe.hints)
 
 
+def takes_any_hint(model: ModelRef) -> bool:
+    return model.folder is not None and read_description(Path(model.folder)).recipe.own_hints
+
+
 def uses_lexicon(model: ModelRef) -> bool:
     """Whether it takes senses as hints, or reads English in which the photo has picked them."""
     reads_english = model.source_language == "en" or model.pivot is not None

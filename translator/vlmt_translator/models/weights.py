@@ -28,7 +28,9 @@ def load_weights(ref: ModelRef, merge: bool = True) -> VLTransformer:
         raise VlmtError(f"Model '{ref.name}' was replaced or removed after this work began: run the command again.")
     description = read_description(folder)
     recipe = description.recipe
-    model = VLTransformer(load_backbone(ref), description.features, recipe.visual, recipe.lowercase, bool(recipe.hints))
+    model = VLTransformer(
+        load_backbone(ref), description.features, recipe.visual, recipe.lowercase, bool(recipe.hints), recipe.own_hints
+    )
     try:
         if path := checked_weights(folder, description, BACKBONE):
             load_model(model.network, path)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vlmt_common.lexicon.entries import load_lexicon
-from vlmt_common.text.glossary import Glossary
 from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, PLACEHOLDER, Half, Role
 from vlmt_common.text.markup import SLOT, SlotKind, half_of
 from vlmt_common.text.wraps import LINE_END
@@ -19,6 +18,7 @@ from vlmt_translator.text.alphabet import PLAIN_FORMS, Alphabet
 from vlmt_translator.text.names import find_names
 from vlmt_translator.text.numbers import NUMBER
 from vlmt_translator.text.quantities import find_quantities
+from vlmt_translator.text.user_terms import UserTerms
 from vlmt_translator.text.words import LanguagePair
 
 
@@ -29,6 +29,7 @@ class Kept:
     shown: bool = False  # worth showing to the model as it is, before a placeholder is tried
     number: bool = False  # may be written the target language's way
     hint: str | None = None  # shown in place of the text, to a model that will inflect it
+    language: str = ""  # of a translated term within a sentence, whose grammar may ask for another form of it
     accepted: str | None = None  # a pattern for the ways in which the model may write it instead
     stand_in: str | None = None  # shown in place of the text
     name: bool = False  # may take a genitive's ending
@@ -63,15 +64,11 @@ _LIST_GAP = re.compile(r",? ?")
 
 
 def mark(
-    text: str, alphabet: Alphabet | None, glossary: Glossary, languages: LanguagePair | None
+    text: str, alphabet: Alphabet | None, terms: UserTerms, languages: LanguagePair | None
 ) -> tuple[str, dict[str, Kept]]:
     """The text with marks, and what each one stands for. Without an alphabet, the model reads everything."""
-    terms = (
-        _Span(start, end, Kept(fixed, Role.WORD, shown=True, hint=glossary.hint(text[start:end], fixed)))
-        for start, end, fixed in glossary.find(text)
-    )
     quantities = list(_quantities(text, languages)) if languages else []
-    found = [*terms, *quantities, *_slots(text), *_markup(text), *_codes_and_numbers(text, quantities)]
+    found = [*_terms(text, terms), *quantities, *_slots(text), *_markup(text), *_codes_and_numbers(text, quantities)]
     if alphabet:
         found += [*_characters(text, alphabet), *_unknown_words(text, alphabet)]
     spans = [_if_readable(span, alphabet) if alphabet else span for span in _without_overlaps(found, text)]
@@ -122,6 +119,17 @@ def _slots(text: str) -> Iterator[_Span]:
     for match in SLOT.finditer(text):
         kind = SlotKind(match[0][0])
         yield _Span(*match.span(), Kept(match[0], kind.role, half=half_of(match[0]), wrap=kind is SlotKind.SPACE))
+
+
+def _terms(text: str, terms: UserTerms) -> Iterator[_Span]:
+    for term in terms.find(text):
+        found, language = text[term.start : term.end], terms.languages.target if terms.languages else ""
+        is_translated = found != term.translation and len(found) < len(text.strip(" .!:"))
+        kept = Kept(
+            term.translation, Role.WORD, shown=True, hint=terms.hint(found, term), language=language * is_translated
+        )
+        # A term by itself has nothing to agree with.
+        yield _Span(term.start, term.end, kept if is_translated or term.is_plural else replace(kept, hint=None))
 
 
 def _quantities(text: str, languages: LanguagePair) -> Iterator[_Span]:

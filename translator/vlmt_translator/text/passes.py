@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, zip_longest
+from typing import NamedTuple
 
 from vlmt_common.lexicon.matches import is_title
 from vlmt_common.messages import chunked
 from vlmt_common.store.record import Record
 from vlmt_common.text.cut import Cut
-from vlmt_common.text.glossary import Glossary
 from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK
 from vlmt_common.text.markup import SLOT
 from vlmt_common.text.sentences import Stretch, between_marks, halves, pieces, with_whole_pairs
@@ -21,6 +21,7 @@ from vlmt_common.text.wraps import rewrapped
 from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.mentions import read_ahead
 from vlmt_translator.lexicon.rewriting import Rewriter
+from vlmt_translator.lexicon.terms import word_class
 from vlmt_translator.text.alphabet import Alphabet
 from vlmt_translator.text.casing import ordinary_case, quoted_signs
 from vlmt_translator.text.foreign import is_foreign
@@ -31,6 +32,7 @@ from vlmt_translator.text.quantities import find_quantities
 from vlmt_translator.text.review import Reviewer
 from vlmt_translator.text.rewording import Rewording, rewordings
 from vlmt_translator.text.tags import Aligner, Tags
+from vlmt_translator.text.user_terms import UserTerms
 from vlmt_translator.text.versions import Outcome, Version, combined
 from vlmt_translator.text.words import LanguagePair
 
@@ -43,6 +45,14 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 Model = Callable[[Sequence[str], Sequence[Record | None], bool], list[Outcome]]
 
 
+class Source(NamedTuple):
+    cut: Cut
+    photos: Sequence[Record | None] = ()  # the regions that each sentence gets
+    phrases: Sequence[str | None] = ()  # each sentence's translation in a phrasebook
+    rewriter: Rewriter | None = None
+    prefix: str = ""  # hints for each whole sentence
+
+
 @dataclass
 class _Sentence:
     stretch: Stretch
@@ -52,6 +62,7 @@ class _Sentence:
     tags: Tags | None = None
     rewording: Rewording | None = None  # what the model gets instead of the text
     rewriter: Rewriter | None = None  # changes the text, with its marks, just before the model sees it
+    prefix: str = ""  # hints for the whole sentence
     hidden: set[str] = field(default_factory=set)  # the marks that get placeholders
     form: int = 0
     whole_beam: bool = False
@@ -66,31 +77,26 @@ _Layout = list[_Sentence | str]
 class TextTranslator:
     model: Model
     alphabet: Alphabet
-    glossary: Glossary
+    terms: UserTerms
     sentence_tokens: int  # a longer sentence is split
     versions: int  # the best, and its alternatives
     keep_titles: bool = False  # the model was trained on Title Case
     reviewer: Reviewer | None = None  # without one, the languages are unknown and no rule of a language applies
     aligner: Aligner | None = None  # without one, tags get placeholders
 
-    def translate(
-        self,
-        texts: Sequence[Cut],
-        photos: Sequence[Sequence[Record | None]] = (),
-        rewriters: Sequence[Rewriter | None] = (),
-    ) -> list[Outcome]:
-        """``photos`` has, for each text, the regions that each of its sentences gets."""
-        foreign, layouts = [self._is_foreign(text) for text in texts], []
-        for text, is_left, regions, rewriter in zip_longest(texts, foreign, photos, rewriters):
-            own = [] if is_left else [self._read(*each) for each in zip_longest(text.sentences, regions or ())]
-            _share_out(rewriter, own)
+    def translate(self, sources: Sequence[Source]) -> list[Outcome]:
+        foreign, layouts = [self._is_foreign(each.cut) for each in sources], []
+        for source in (each for each, is_left in zip(sources, foreign, strict=True) if not is_left):
+            sentences = zip_longest(source.cut.sentences, source.photos, source.phrases)
+            own: list[_Layout] = [[phrase] if phrase else self._read(each, photo) for each, photo, phrase in sentences]
+            _share_out(source.rewriter, source.prefix, own)
             layouts += own
         outcomes = iter(self._translate(layouts, may_halve=True))
         return [
-            [Version(text.text, 0.0, flags=frozenset({"wrong_language"}))]
+            [Version(cut.text, 0.0, flags=frozenset({"wrong_language"}))]
             if is_left
-            else combined(list(islice(outcomes, len(text.sentences))), text.joined)
-            for text, is_left in zip(texts, foreign, strict=True)
+            else combined(list(islice(outcomes, len(cut.sentences))), cut.joined)
+            for (cut, *_), is_left in zip(sources, foreign, strict=True)
         ]
 
     @property
@@ -106,7 +112,7 @@ class TextTranslator:
         text = SLOT.sub(" ", " ".join(cut.sentences))
         if self._languages is None or not is_foreign(text, self._languages.source):
             return False
-        edges = [0, *(place for term in self.glossary.find(text) for place in term[:2]), len(text)]
+        edges = [0, *(place for term in self.terms.glossary.find(text) for place in term[:2]), len(text)]
         rest = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         return rest == text or is_foreign(rest, self._languages.source)
 
@@ -114,7 +120,7 @@ class TextTranslator:
         if self._is_plain(original):
             return [_Sentence(Stretch(original, True), {}, photo, original)]
         text = unicodedata.normalize("NFC", original)
-        marked, kept = mark(text, self.alphabet, self.glossary, self._languages)
+        marked, kept = mark(text, self.alphabet, self.terms, self._languages)
         stretches = pieces(marked, lambda part: self._too_long(part, kept))
         stretches = with_whole_pairs(stretches, {sign: each.half for sign, each in kept.items()})
         if not any(stretch.wording for stretch in stretches) and unmarked(marked, kept) == text:
@@ -129,7 +135,7 @@ class TextTranslator:
             and not is_title(text)
             and not self._too_long(text, {})
             and self.alphabet.reads(text)
-            and not any(self.glossary.find(text))
+            and not any(self.terms.glossary.find(text))
             and not (self._languages and any(find_quantities(text, self._languages)))
             and not (self._english and any(find_names(text)))
         )
@@ -167,7 +173,7 @@ class TextTranslator:
         if again:
             parts = [_layout(stretches, each.kept, each.photo, aligned=False) for each, stretches in again]
             for (each, _), layout in zip(again, parts, strict=True):
-                _share_out(each.rewriter, [layout])
+                _share_out(each.rewriter, each.prefix, [layout])
             for (each, stretches), outcome in zip(again, self._translate(parts, may_halve=False), strict=True):
                 in_pieces = each.outcome is None and sum(stretch.wording for stretch in stretches) > 1
                 each.outcome = _doubted(outcome) if in_pieces and self.reviewer else outcome
@@ -182,7 +188,8 @@ class TextTranslator:
         sources = [
             draft.text if draft else text.replace(HIDDEN_WORD, MASK) for text, draft in zip(texts, drafts, strict=True)
         ]
-        outcomes = self.model(sources, [each.photo for each in pending], whole_beam)
+        prefixed = [each.prefix + source for each, source in zip(pending, sources, strict=True)]
+        outcomes = self.model(prefixed, [each.photo for each in pending], whole_beam)
         for each, draft, source, outcome in zip(pending, drafts, sources, outcomes, strict=True):
             if isinstance(outcome, str):
                 each.outcome = outcome
@@ -251,8 +258,10 @@ def _layout(stretches: Sequence[Stretch], kept: Mapping[str, Kept], photo: Recor
     return layout
 
 
-def _share_out(rewriter: Rewriter | None, layouts: Sequence[_Layout]) -> None:
+def _share_out(rewriter: Rewriter | None, prefix: str, layouts: Sequence[_Layout]) -> None:
     own = [part for layout in layouts for part in layout if isinstance(part, _Sentence)]
+    for sentence in own:
+        sentence.prefix = prefix
     for sentence, part in zip(own, rewriter.parts([each.text for each in own]) if rewriter else (), strict=False):
         sentence.rewriter = part
 
@@ -281,6 +290,18 @@ def _whole_ones(sentence: _Sentence, draft: Draft, versions: Sequence[Version]) 
     """The versions that kept everything. If there is none, the sentence is set up for its next attempt."""
     readings = [draft.read(version.text) for version in versions]
     whole = [replace(version, text=text) for version, (text, lost) in zip(versions, readings, strict=True) if not lost]
+    terms = {sign: each for sign, each in sentence.kept.items() if each.language}
+    is_pasted = any(sign in sentence.hidden or not each.hint for sign, each in terms.items())
+    if not whole and sentence.whole_beam:
+        # An infinitive that is put in as it is written wrecks the sentence, so the model's own verb stays.
+        optional = {
+            sign for sign, each in terms.items() if each.hint and word_class(each.text, each.language) == "verb"
+        }
+        whole = [
+            replace(each, text=text) for each, (text, lost) in zip(versions, readings, strict=True) if lost <= optional
+        ]
+        is_pasted = True
+    whole = [replace(each, flags=each.flags | {"glossary_term"}) for each in whole] if is_pasted else whole
     if not whole and sentence.whole_beam:
         lost = readings[0][1]
         sentence.form += bool(lost & sentence.hidden)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Set
 from itertools import count
 
 from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK, UNNUMBERED, Role
-from vlmt_translator.lexicon.hints import obeys
+from vlmt_translator.lexicon.terms import obeys
 from vlmt_translator.text.kept import Kept
 from vlmt_translator.text.numbers import take, take_number
 
@@ -38,7 +38,9 @@ class Draft:
         # These two kinds stay as the model wrote them.
         numbers = {sign: each for sign, each in shown.items() if each.number or each.accepted}
         hinted = {sign: each.hint for sign, each in shown.items() if each.hint}
-        lost.update(sign for sign, hint in hinted.items() if not obeys(text, shown[sign].text, hint))
+        lost.update(
+            sign for sign, hint in hinted.items() if not obeys(text, shown[sign].text, hint, shown[sign].language)
+        )
         alike: dict[str, list[str]] = {}
         for sign in sorted(self._marks, key=lambda sign: -len(spelled[sign])):
             if sign not in numbers and sign not in hinted:

@@ -49,7 +49,7 @@ def in_regional_usage(work: TranslateWork, rows: Sequence[Row], made: Sequence[T
 class _Usage:
     def __init__(self, source: Locale | None, target: Locale, glossary: tuple[tuple[str, str], ...]) -> None:
         self._source, self._target = source, target
-        self._glossary = Glossary(glossary, hint=lambda *_: None)  # with plurals
+        self._glossary = Glossary(glossary, inflected=True)
         self._respells = target.language == "de" and target.territory in _WITHOUT_SHARP_S
         self._decimal = get_decimal_symbol(target)
         self._group = get_group_symbol(target).replace("\u202f", "\xa0")  # which Windows-1252 and Latin-1 have
@@ -60,7 +60,7 @@ class _Usage:
         if not is_affected or "wrong_language" in made.flags:
             return made
         source = "\n".join(Cut(row.source, row.markup).sentences)
-        terms = [fixed for _, _, fixed in self._glossary.find(source)]
+        terms = [each.translation for each in self._glossary.find(source)]
         plain = SLOT.sub("", "".join(text for text, is_kept in _stretches(source, terms) if not is_kept))
         numbers = [*_distinct([*_numbers(plain, self._source)])] if self._source else []
         kept_words = {word.lower() for word in _SHARP_WORD.findall(" ".join([source, *terms]))}

@@ -8,8 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vlmt_common.lexicon.matches import is_title
-from vlmt_common.messages import Flag
+from vlmt_common.messages import Flag, Formality
 from vlmt_common.text.marks import HIDDEN_WORD
+from vlmt_translator.lexicon.hints import without_hints
+from vlmt_translator.text.address import wrong_address
+from vlmt_translator.text.instructions import is_instruction
 from vlmt_translator.text.kept import Kept
 from vlmt_translator.text.negation import negation_changed
 from vlmt_translator.text.numbers import SMALL_NUMBERS, has_words, take_number
@@ -40,6 +43,8 @@ class Reviewer:
     most_doubt: float = math.inf
     # A word that is this much more frequent in the source language, as a power of ten, is no loanword.
     foreign_by: float = 1.2
+    formality: Formality | None = None
+    checks_instructions: bool = False
 
     def flags(
         self, source: str, shown: str, translation: str, confidence: float, kept: Mapping[str, Kept]
@@ -56,6 +61,10 @@ class Reviewer:
             "quantity_changed": self._quantity_changed(source, translation, kept),
             "negation_changed": negation_changed(source, translation, self.languages),
             "offensive": bool(added_offence(shown, translation, self.languages)),
+            "wrong_address": bool(
+                self.formality and wrong_address(source, translation, self.languages.target, self.formality)
+            ),
+            "instruction": self.checks_instructions and is_instruction(without_hints(shown)),
             "low_confidence": confidence < least or doubt > self.most_doubt or _stutters(translation, source),
         }
         return {flag for flag, applies in found.items() if applies}

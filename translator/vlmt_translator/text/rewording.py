@@ -34,6 +34,8 @@ def rewordings(sentence: str, flags: Set[Flag], languages: LanguagePair) -> list
     """The sentence itself comes first, since a lower hypothesis may be right."""
     if "negation_changed" in flags:
         return [Rewording(text) for text in dict.fromkeys([sentence, spelled_out(sentence)])]
+    if "wrong_address" in flags:
+        return [Rewording(sentence)]
     if flags & _DOUBTS and languages.source == "en" and languages.target in _ARTICLES and _BARE.fullmatch(sentence):
         words, article = sentence.lower(), _ARTICLES[languages.target]
         if acts_as_verb(words.split()[0] + "s") and flags == {"low_confidence"}:

@@ -17,7 +17,7 @@ from vlmt_translator.lexicon.rewriting import HintWriter
 
 _GIVEN = 0.9  # the share of fitting hints that are given, so that the model also translates without
 _BARE = 0.12  # of those, the share that have no gender or plural, as a glossary's terms may not
-_MISPLACED = 0.35  # the share of verbs, modifiers and names that get a hint, which the model learns to ignore
+_MISPLACED = 0.2  # the share of verbs, modifiers and names that get a hint, which the model learns to ignore
 _FEMININE = r"\b(?:une|la|ma|ta|sa|cette|aucune|quelle|\w+(?:elle|ée|nne|ère))\s+(?:jeune\s+)?"
 
 Form = tuple[Noun, bool]  # with whether it is in the plural
@@ -32,7 +32,8 @@ class Hinter:
     def prepare(self, pairs: Sequence[tuple[str, str]]) -> None:
         """Tag these rows in batches, which is quicker than as they come."""
         for group in chunked(pairs, 256):
-            read_ahead([(source, None) for source, _ in group], self._lexicon)
+            bare = (source[hints.prefix_length(source) :] for source, _ in group)
+            read_ahead([(each, None) for each in bare if not hints.has_hints(each)], self._lexicon)
             for pair in group:
                 self._candidates(*pair)
 
@@ -46,17 +47,18 @@ class Hinter:
             if random.random() < (_GIVEN if fits else _MISPLACED):
                 noun, is_plural = forms[int(random.integers(len(forms)))]
                 bare = hints.hint(word, self._writer.writable(noun.singular))
-                text = bare if random.random() < _BARE else self._writer.hint(word, noun, is_plural)
+                text = bare if fits and random.random() < _BARE else self._writer.hint(word, noun, is_plural)
                 changes.append((start, end, text))
         return hints.replaced(source, changes)
 
     def _find(self, source: str, target: str) -> list[tuple[Word, Sequence[Form], bool]]:
         """Each word that can have a hint, its possible hints, and whether the target takes them."""
         found: list[tuple[Word, Sequence[Form], bool]] = []
-        if set(hints.RESERVED) & set(source):
+        start = hints.prefix_length(source)
+        if set(hints.RESERVED) & set(source[start:]):
             return found
-        for mention in mentions(source, self._lexicon):
-            word = (mention.start, mention.end, mention.text)
+        for mention in mentions(source[start:], self._lexicon):
+            word = (start + mention.start, start + mention.end, mention.text)
             nouns = ((sense.nouns.get(self._writer.language), is_plural) for sense, is_plural in mention.senses)
             forms = [(noun, many) for noun, many in nouns if noun and self._writer.is_needed(mention, noun)]
             taken = [each for each in forms if hints.uses(target, hints.form(*each))]

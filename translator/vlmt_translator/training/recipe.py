@@ -21,6 +21,8 @@ class Visual(Value):
 
     min_confidence: Share = 0.5
     max_regions: Count = 4  # the largest of the confident ones
+    # With the default detector: one region a class, and what captions speak of before scenery. Unset, it is in no JSON.
+    salient: Annotated[bool, Field(exclude_if=lambda salient: not salient)] = False
     scene: bool = True  # one more region, which sums up the others by their size
     label_maps: bool = False  # a linear layer after each label embedding, as in the paper; it adds no power
     warm_start: bool = True  # start from the words that go with each label and feature, not at random
@@ -64,6 +66,8 @@ class Recipe(Value):
     photo_dropout: Share = 0.05
     stand_ins: Annotated[int, Field(ge=0)] = 3000  # sentences whose embedding stands in for a photo, with siglip
     hints: bool | None = None  # train to take the lexicon's hints; None does if the rows can teach it
+    # Rows bring hints of their own, for terms of any class and the form of address. Unset, it is in no fingerprint.
+    own_hints: Annotated[bool, Field(exclude_if=lambda own: not own)] = False
     validations: Count = 4  # evenly spaced over the run
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
 

@@ -25,6 +25,7 @@ from vlmt_common.siglip.records import embedding_of
 from vlmt_common.store.stores import Stores, same_space
 from vlmt_common.value import fingerprint
 from vlmt_translator.lexicon.hints import LANGUAGES as HINT_LANGUAGES
+from vlmt_translator.lexicon.hints import has_hints
 from vlmt_translator.lexicon.rewriting import HintWriter
 from vlmt_translator.modeling.visual import choose_regions
 from vlmt_translator.modeling.vltransformer import VLTransformer
@@ -208,7 +209,7 @@ class _Run:
         real = (corpus.regions(item.digest) for item in corpus.items[: warm_start.MAX_PHOTOS])
         photos, records = [embedding_of(record) for record in real if record], {}
         if self.group.is_main:
-            sources = [item.text for item in corpus.items if not item.digest]
+            sources = [item.text for item in corpus.items if not item.digest and not has_hints(item.text)]
             made = stand_ins(sources, self.recipe.stand_ins, photos, model.space, self.settings.cache)
             records = {source: choose_regions(each, model.config, model.space) for source, each in made.items()}
         corpus.add_stand_ins(self.group.broadcast(records))
@@ -227,6 +228,8 @@ class _Run:
             if wanted or inherited or sum(hinter.count(item.text, item.target) for item in rows) >= _FEWEST_HINTS:
                 corpus.hinter = valid.hinter = hinter
         self.recipe = self.recipe.model_copy(update={"hints": corpus.hinter is not None})
+        if self.base and self.base.recipe.own_hints and corpus.hinter:
+            self.recipe = self.recipe.model_copy(update={"own_hints": True})
 
     def _learn_words(self, model: VLTransformer, corpus: Corpus) -> Collection[str]:
         """Find the words that these photos can tell, and start a new visual embedding from them."""

@@ -18,7 +18,9 @@ from numpy.random import Generator
 
 from vlmt_common import owl, siglip
 from vlmt_common.messages import chunked
-from vlmt_common.owl.records import WHOLE_PHOTO, class_table, whole_photo
+from vlmt_common.owl.labels import COLOURS as OWL_COLOURS
+from vlmt_common.owl.labels import FITS, GROUPS
+from vlmt_common.owl.records import WHOLE_PHOTO, class_table, colour_directions, whole_photo
 from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors, labelled
 from vlmt_common.siglip.vectors import Vectors, normalised
@@ -32,6 +34,8 @@ _RADIUS = 0.65  # of the cloud of photos
 _LIKENESS = 0.45  # the cosine of a photo and its caption, once each kind is centred
 _FEWEST = 50  # photos or sentences that give a centre of their own
 _OTHER_THINGS = 3  # unrelated regions, since a photo shows more than its caption names
+# A real region's label is seldom the caption's colour, which its feature holds twice as often.
+_CLASS_RIGHT, _ATTRIBUTE_RIGHT, _COLOUR_SHARE = 0.8, 0.35, 0.8
 _PHRASE = re.compile(r"[a-z]+(?:-[a-z]+)*")
 
 
@@ -53,8 +57,8 @@ def stand_ins(
             record = labelled(likeliest, named=_words(source))
             directions = np.tile(direction, (len(record), 1))
         else:
-            record = _with_regions(whole_photo(likeliest), source)
-            directions = np.vstack([direction, normalised(class_table()[0][record.classes][1:] - own_centre)])
+            record, others = _with_regions(whole_photo(likeliest), source, own_centre)
+            directions = np.vstack([direction, others])
         records[source] = replace(record, features=(centre + _RADIUS * _LIKENESS * directions).astype(np.float16))
     return records
 
@@ -65,27 +69,43 @@ def noisy(record: Record, random: Generator) -> Record:
     return replace(record, features=(record.features + noise).astype(np.float16))
 
 
-def _with_regions(whole: Record, source: str) -> Record:
-    """A region for each class that the sentence names, with the attribute before it, and smaller unrelated ones."""
-    random, words = np.random.default_rng(int(_digest(source)[:8], 16)), _PHRASE.findall(source.lower())
-    classes, attributes, named = _ids(owl.CLASSES), _ids(owl.ATTRIBUTES), dict[int, int | None]()
-    for end in range(1, len(words) + 1):
-        for start in (end - 2, end - 1):
-            phrase = " ".join(words[max(start, 0) : end])
-            if (label := classes.get(phrase, classes.get(phrase.removesuffix("s")))) is not None:
-                before = (attributes.get(word) for word in reversed(words[max(start - 2, 0) : max(start, 0)]))
-                named.setdefault(label, next((each for each in before if each is not None), None))
-                break
-    labels = [*named, *random.integers(len(classes), size=_OTHER_THINGS)][: MAX_REGIONS - 1]
-    looks = [int(random.integers(len(attributes))) if (look := named.get(each)) is None else look for each in labels]
-    sides = random.uniform(0.1, 0.6, (len(labels), 2)) + 0.3 * (np.arange(len(labels)) < len(named))[:, None]
-    corners, sure = random.uniform(0, 1 - sides), np.ones(1 + len(labels), np.float32)
-    return Record(
+def _with_regions(whole: Record, source: str, centre: Vectors) -> tuple[Record, Vectors]:
+    """A region for each class that the sentence names, and smaller unrelated ones, with their features' directions."""
+    random, named = np.random.default_rng(int(_digest(source)[:8], 16)), _named(source)
+    things = [*named, *random.choice(owl.CLASSES, _OTHER_THINGS)][: MAX_REGIONS - 1]
+    classes, attributes, directions = [], [], []
+    for thing in things:
+        group, look = GROUPS[thing], named.get(thing)
+        kin = [each for each in owl.CLASSES if GROUPS[each] == group]
+        fitting = [each for each in owl.ATTRIBUTES if (group, each) in FITS]
+        classes.append(_ids(owl.CLASSES)[thing if random.random() < _CLASS_RIGHT else random.choice(kin)])
+        is_told = look and random.random() < _ATTRIBUTE_RIGHT
+        attributes.append(_ids(owl.ATTRIBUTES)[look if look and is_told else random.choice(fitting)])
+        colour = colour_directions()[look if look in OWL_COLOURS else random.choice(OWL_COLOURS)]
+        own = normalised(class_table()[0][_ids(owl.CLASSES)[thing]] - centre)
+        directions.append(own + colour * (_COLOUR_SHARE if look in OWL_COLOURS else _COLOUR_SHARE / 2))
+    sides = random.uniform(0.1, 0.6, (len(things), 2)) + 0.3 * (np.arange(len(things)) < len(named))[:, None]
+    corners, sure = random.uniform(0, 1 - sides), np.ones(1 + len(things), np.float32)
+    record = Record(
         *(0, 0, np.zeros((len(sure), siglip.WIDTH), np.float16)),
-        *(np.append(np.asarray(whole.classes), labels).astype(np.int32), sure),
-        *(np.append(np.asarray(whole.attributes), looks).astype(np.int32), sure),
+        *(np.append(np.asarray(whole.classes), classes).astype(np.int32), sure),
+        *(np.append(np.asarray(whole.attributes), attributes).astype(np.int32), sure),
         np.vstack([WHOLE_PHOTO, np.hstack([corners, corners + sides])]).astype(np.float32),
     )
+    return record, normalised(np.stack(directions))
+
+
+def _named(source: str) -> dict[str, str | None]:
+    """The classes that the sentence names, each with the attribute that stands before it."""
+    words, named = _PHRASE.findall(source.lower().replace("gray", "grey")), dict[str, str | None]()
+    for end in range(1, len(words) + 1):
+        for start in (max(end - 2, 0), end - 1):
+            phrase = " ".join(words[start:end])
+            if label := next((each for each in (phrase, phrase.removesuffix("s")) if each in GROUPS), None):
+                before = reversed(words[max(start - 2, 0) : start])
+                named.setdefault(label, next((each for each in before if each in _ids(owl.ATTRIBUTES)), None))
+                break
+    return named
 
 
 @lru_cache

@@ -1,0 +1,93 @@
+from functools import partial
+
+import pytest
+
+from tests.translator.text.fakes import Model
+from vlmt_common.lexicon.entries import load_lexicon
+from vlmt_common.text.cut import Cut
+from vlmt_common.text.glossary import Glossary
+from vlmt_translator.lexicon.extraction import terms_in
+from vlmt_translator.lexicon.terms import fits, obeys, trade_terms
+from vlmt_translator.text.passes import Source
+
+
+@pytest.mark.parametrize(
+    ("language", "translation", "term", "obeyed"),
+    [
+        ("de", "mit zwei Trägerhemden", "Trägerhemd", True),
+        ("de", "ein Baumwollträgerhemd", "Trägerhemd", True),
+        ("de", "der Schubladengriff", "Schublade", True),
+        ("de", "mit kostenlosem Versand", "kostenloser Versand", True),
+        ("de", "Sie leitet Schweiß ab.", "ableiten", True),
+        ("de", "um Bücher aufzubewahren", "aufbewahren", True),
+        ("de", "Es nimmt Wasser auf.", "aufnehmen", True),
+        ("de", "Es nimmt Wasser.", "aufnehmen", False),
+        ("de", "Er passt sich an.", "sich anpassen", True),
+        ("de", "ein Jackett", "Jacke", False),
+        ("de", "die Iphone-Hülle", "iPhone-Hülle", False),
+        ("fr", "une laine douce", "doux", True),
+        ("fr", "Il évacue la sueur.", "évacuer", True),
+        ("fr", "des poches latérales", "poche latérale", True),
+        ("fr", "des poches", "poche latérale", False),
+        ("pl", "z dwiema kieszeniami", "kieszeń", True),
+    ],
+)
+def test_a_term_is_known_in_any_of_its_forms(language, translation, term, obeyed):
+    assert obeys(translation, term, f"| x = {term} |", language) == obeyed
+
+
+@pytest.mark.parametrize(
+    ("language", "entries", "text", "found"),
+    [
+        ("de", {"store": "Geschäft"}, "Store it in our store.", [("store", "Geschäft")]),
+        ("de", {"store": "aufbewahren"}, "Our store stores books.", [("stores", "aufbewahren")]),
+        (
+            "de",
+            {"to zip": "zuziehen", "zip": "Zipper"},
+            "She zips up the zip.",
+            [("zips", "zuziehen"), ("zip", "Zipper")],
+        ),
+        ("de", {"to wick away": "ableiten"}, "It is wicking away sweat.", [("wicking away", "ableiten")]),
+        ("de", {"light": "leicht"}, "A light jacket hangs under the light.", [("light", "leicht")]),
+        ("de", {"bag": "tasche"}, "I like this bag.", [("bag", "tasche")]),
+        ("de", {"quick-drying": "schnelltrocknend"}, "A quick drying top.", [("quick drying", "schnelltrocknend")]),
+        ("de", {"prewashed": "vorgewaschen"}, "Made of prewashed linen.", [("prewashed", "vorgewaschen")]),
+        ("fr", {"cover": "couverture"}, "A cover is covering it.", [("cover", "couverture")]),
+        ("fr", {"Store": "Store"}, "Store it.", [("Store", "Store")]),
+    ],
+)
+def test_a_term_applies_only_as_its_own_part_of_speech(language, entries, text, found):
+    terms = Glossary(entries.items(), inflected=True).find(text, partial(fits, language))
+    assert [(text[each.start : each.end], each.translation) for each in terms] == found
+
+
+def test_a_german_adjective_is_no_compound_of_a_noun():
+    assert load_lexicon().noun("antistatisch", "de") is None
+    assert load_lexicon().noun("Falttisch", "de").gender == "m"
+
+
+@pytest.mark.parametrize(
+    ("term", "source", "answers", "text", "is_flagged"),
+    [
+        ({"soft": "weich"}, "A soft towel.", ["Ein sanftes Tuch.", "Ein weiches Tuch."], "Ein weiches Tuch.", False),
+        ({"towel": "Laken"}, "A soft towel.", ["Ein sanftes Tuch."], "Ein sanftes Laken.", True),
+        ({"to store": "aufbewahren"}, "It stores books.", ["Es lagert Bücher."], "Es lagert Bücher.", True),
+    ],
+)
+def test_a_term_that_the_model_will_not_inflect_is_flagged(term, source, answers, text, is_flagged):
+    model = Model(lambda shown: "Ein sanftes X1." if "X1" in shown else answers, term, to="de", hinted=True)
+    [best] = model.texts.translate([Source(Cut(source))])[0]
+    assert (best.text, "glossary_term" in best.flags) == (text, is_flagged)
+
+
+@pytest.mark.parametrize("language", ["de", "fr"])
+def test_the_shipped_terms_hold_the_trades_adjectives_verbs_and_phrases(language):
+    text = "A sleeveless top with a flap pocket, to customise."
+    found = [text[each.start : each.end] for each in trade_terms(language).find(text)]
+    assert found[0].startswith("sleeveless") and found[1:] == ["flap pocket", "to customise"]
+
+
+def test_a_sentences_terms_come_in_their_dictionary_form():
+    [found] = terms_in(["The DryFlex™ shorts have two zippered side pockets, and they wick away sweat."])
+    assert {"shorts", "pocket", "side pocket", "zippered side pocket", "zippered", "to wick away"} <= found
+    assert not {"two", "to have", "dryflex", "short"} & found

@@ -1,0 +1,29 @@
+"""A user's glossary as one model takes it: as hints to inflect, or as text to put in as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from vlmt_common.text.glossary import Glossary, Term
+from vlmt_translator.lexicon import terms
+from vlmt_translator.text.words import LanguagePair
+
+
+@dataclass(frozen=True)
+class UserTerms:
+    glossary: Glossary
+    languages: LanguagePair | None = None
+    write_hint: Callable[[str, str, bool], str | None] | None = None  # from the words, their translation, and a plural
+
+    def find(self, text: str) -> Iterator[Term]:
+        """An English text's terms apply only as the part of speech that they are."""
+        is_tagged = self.languages and self.languages.source == "en" and self.glossary.inflected
+        fits = partial(terms.fits, self.languages.target) if self.languages and is_tagged else None
+        return self.glossary.find(text, fits)
+
+    def hint(self, found: str, term: Term) -> str | None:
+        """None for a term that is to come out exactly as it is written."""
+        is_hinted = self.write_hint and found != term.translation
+        return self.write_hint(found, term.translation, term.is_plural) if self.write_hint and is_hinted else None
