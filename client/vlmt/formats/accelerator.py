@@ -53,8 +53,10 @@ def _is_mark(found: re.Match[str]) -> bool:
         return mark == "&" or not (in_prose or after[0].isdigit())
     if found[0].isupper() or not after.islower():
         return False
+    if mark == "&" or (before.istitle() and not re.search(r"\w\.$", found.string)):
+        return True
     from wordfreq import zipf_frequency
 
     whole, *halves = (zipf_frequency(each, "en") for each in (before + after, before, after))
     is_identifier = before.islower() and min(len(before), len(after)) > 2 and min(halves) >= _IS_COMMON
-    return mark == "&" or (whole >= _IS_A_WORD and not is_identifier)
+    return whole >= _IS_A_WORD and not is_identifier

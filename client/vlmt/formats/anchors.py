@@ -6,7 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-_FRAGMENT = re.compile(r"""(?:\]\(<?|\]: *|href=["']|\bref ["']|%\}|\}\})[^\s()#"']{0,500}#([^\s()<>{}"'#]{1,200})""")
+_FRAGMENT = re.compile(
+    r"""(?:\]\(<?|\]: *|href=["']|\bref ["']|%\}|\}\})(?!\w+://)[^\s()#"']{0,500}#([^\s()<>{}"'#]{1,200})"""
+)
 _DEFINED = re.compile(r"""(?:\b(?:id|name)=["']|\{:? *(?:/\* *)?#)([^\s"'{}]+)""")
 _USES_BRACES = re.compile(r"(?m)^#.*\{:? *#|\{\{<|\A\+\+\+")  # Hugo also drops HTML, by default
 

@@ -138,7 +138,8 @@ class TextRun:
             if originals.get(found[0]):
                 parts += [self.escape(translation[done : found.start()]), originals[found[0]].popleft()]
                 done = found.end()
-        return self.escape_start("".join([*parts, self.escape(translation[done:])]))
+        written = "".join([*parts, self.escape(translation[done:])])
+        return self.escape_start(written) if self.escape_start(source) == source else written
 
 
 def _pairs(pieces: Sequence[InlinePiece]) -> dict[int, int]:

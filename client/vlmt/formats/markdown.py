@@ -141,7 +141,8 @@ def _inline_slots(
     for run in runs:
         yield from TextRun(run, f"\t{block}", "auto", escape, photo, str if in_cell else _escaped_start).slots()
     words = (piece.raw for run in runs for piece in run if piece.kind in ("text", "word"))
-    if anchors and (added := anchors.added_to(html.unescape("".join(words)) + "}" * content.endswith("}"))):
+    added = anchors.added_to(html.unescape("".join(words)) + "}" * content.endswith("}")) if anchors else ""
+    if added and any(piece.kind == "text" and has_words(piece.raw) for run in runs for piece in run):
         end = found.start() if (found := re.search(r" \{[^{}]*\}$", content)) else len(content)
         yield Slot([], list, [Edit(end, end, added)])
 

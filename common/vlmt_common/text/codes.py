@@ -19,7 +19,8 @@ class Code(NamedTuple):
 
 
 # As in { .button width="300" }, which kramdown begins with a colon.
-ATTRIBUTE_LIST = r"""\{:? *(?:(?:[.#][^\W\d][\w:.-]*|[\w-]+=(?:"[^"\n]*"|'[^'\n]*'|[^\s{}"'=]+))(?: +|(?=\})))+\}"""
+_ATTRIBUTE = r"""[.#][^\W\d][\w:.-]*|[\w-]+=(?:"[^"\n]*"|'[^'\n]*'|[^\s{}"'=]+)|data-[\w-]+"""
+ATTRIBUTE_LIST = rf"\{{:? *(?:(?:{_ATTRIBUTE})(?: +|(?=\}})))+\}}"
 # A formula has a sign that a price or an escaped bracket lacks.
 MATHS = (
     r"\$\$[^$]{1,2000}\$\$|(?<![\w$\\])\$(?=[^\s$])(?=[^$\n]{0,200}[\\^=]|\D[^$\n]{0,200}_)"
@@ -29,19 +30,20 @@ MATHS = (
 )
 PHP = r"<\?(?:php\b|=)(?:(?!<\?)[\s\S])*?\?>"
 
+_DUNDER = "__(?:init|main|name|file|all|doc|str|repr|class|dict|call|version|future|proto|pycache)__"  # no bold word
 _GLOB = r"\*(?:\.[\w*?.]*[\w*?])?"
 _GLOBS = rf"{_GLOB}(?:[;, ] ?{_GLOB})*"
 _ROLE = r"(?<![\w:]):[a-z][\w:+.-]{0,40}:"
 _CODE = re.compile(
     rf"""(?P<link>(?P<role>{_ROLE})?`(?=[^\s`<])[^`<>]+?(?P<target>\s<[^`<>]+>`(?(role)|__?)))
-    | (?P<WORD>{_ROLE}`[^`]+` | ``[^`]+`` | `[^`\n]+`__?(?!\w) | {MATHS} | {PHP} | %[\d$]*<PRI\w+>
+    | (?P<WORD>{_ROLE}`[^`]+` | ``[^`]+`` | `[^`\n]+`__?(?!\w) | {MATHS} | {PHP} | {_DUNDER} | %[\d$]*<PRI\w+>
         | (?<![^\s("])\|\w(?:[\w -]{{0,40}}\w)?\|(?:__?)?(?![\w|]) | (?<![^\s"])\*\.[a-z0-9]{{1,8}}\b(?![*.]\w|\*) )
     | (?P<kept>`[^`\n]+` | \{{\{{[^{{}}]*\}}\}} | \{{%[^{{}}]*%\}} | \[\[[^\[\]]*\]\] | ://[^\s\[<\\"]+
         | (?:\b[A-Za-z]:(?!\\n)|(?<!\S)\\)(?:\\[\w.-]+)+ | \b[C-Z]:(?:\\[\w.-]+)+ | \\\\ )
     | (?P<colour>\x1b\[(?:(?P<reset>0{{0,2}}|[34]9|2[2-7])m|[\d;]*[a-zA-Z]))
     | (?P<LINE>(?:\\r)?\\n)
     | (?P<BLOCK>[ ]?\({_GLOBS}\)(?:;;|(?=[|\n])|\Z) | \|{_GLOBS}(?:\||$) | (?<=[^\s:])[ ]?::$ )
-    | (?P<ORNAMENT>[ ]\[(?:\d+|\#[\w-]*|\*)\]_(?!\w))
+    | (?P<ORNAMENT>[ ]\[(?:\d+|\#[\w-]*|\*)\]_(?!\w) | (?<![\])*_~])(?=\{{[^{{}}]*\s)(?-x:{ATTRIBUTE_LIST}) )
     | \[(?P<closes>/)?(?P<shortcode>[a-zA-Z][\w-]{{0,60}})
         (?P<attributes>\s(?:[^\[\]="]{{0,100}}\s)?[\w-]+=(?:[^\[\]"]|"[^"]{{0,2000}}")*
           | =[^\[\]]+ | \s+https?://[^\[\]]+ | \s*/ )?\]""",

@@ -56,10 +56,10 @@ _XLIFF_VARIABLE = re.compile(r'<(?:\w+:)?(?:x|ph) id="(?!TAG_)(?P<line>LINE_BREA
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 # In plain text, "a <b and c> d" has no tag.
 _SURELY_A_TAG = re.compile(r"</?[a-z][\w:.-]*(?:\s[^<>=]*=.*|\s*/)?>|<!.*>", re.IGNORECASE | re.DOTALL)
-_ANY_MARKUP = re.compile(r"[<>&\[*_~\\$|`\x1b›»\ufdd0-\ufdd8]|::")
+_ANY_MARKUP = re.compile(r"[<>&{\[*_~\\$|`\x1b›»\ufdd0-\ufdd8]|::")
 _ENTITY = re.compile("&#?[0-9A-Za-z]{1,31};?|[\ufdd0-\ufdd8]")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
-_TARGET = r"""\]\((?:[^\s()\[\]]|\([^\s()]{0,200}\))+(?: "[^"\n]*")?\)|\]\[[\w -]{1,40}\]"""
+_TARGET = r"""\]\((?:[^\s()\[\]]|\([^\s()]{0,200}\))+(?: "[^"\n]*")?\)|\]\[[\w .-]{1,60}\]"""
 _TARGET = rf"(?:{_TARGET})(?:{ATTRIBUTE_LIST})?|\]{ATTRIBUTE_LIST}"
 _MARKDOWN_IMAGE = re.compile(rf"(!\[)([^\[\]\n\ufdd7]*)({_TARGET})")
 _PAIRS = (
@@ -71,7 +71,7 @@ _PAIRS = (
             rf"(?<![^\s(\"“{SLOT_END}])(?P<open>{sign})(?P<text>[^\s{each}](?:[^\n{each}]*[^\s{each}])?)"
             rf"(?P<close>(?P=open)(?:{ATTRIBUTE_LIST})?)(?![\w{each}])"
         )
-        for each, sign in (("*", r"\*{1,3}"), ("_", "_"), ("~", "~~"))
+        for each, sign in (("*", r"\*{1,3}"), ("_", "_{1,3}"), ("~", "~~"))
     ),
 )
 

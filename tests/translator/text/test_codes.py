@@ -13,6 +13,7 @@ from vlmt_common.text.marks import PLACEHOLDER
 
 CODES = [
     *("%02d", "%zu", "%-10s", "%(name)r", "%ds", "%dx%d", "%s%s", "%1$.2f%%", "%#llx", "%*d", "%<PRIu64>", "%1", "%n"),
+    *("%%%c", ':icon:{ style="color: red" data-big }'),
     *('[products limit="4" category="garden"]', "[contact-form-7 id=5 title='Contact us']", "[woocommerce_cart]"),
     *('[button text="Buy <b>it</b> [now]" /]', "[embed]my video[/embed]", "[gallery]", "[youtube https://a.tv/b]"),
     *(":func:`open file`", "``red dog``", "`red dog`_", "|product name|", "*.png", "<?php echo $a->name; ?>"),
@@ -45,9 +46,10 @@ def test_a_code_is_kept_and_its_sentence_stays_whole(code):
         ("<button>Save</button> <button>Close</button>", "<button>SAVE</button> <button>CLOSE</button>", 2),
         ('["Soft \\"wool\\"", 2, "Two"]', '["SOFT \\"WOOL\\"", 2, "TWO"]', 2),
         ('{"type":"Text", "a":{"size":"px", "b":"Soft"}}', '{"type":"Text", "a":{"size":"px", "b":"SOFT"}}', 1),
+        ("A __red hat__ in __init__ or [this][a.b]", "A __RED HAT__ IN __init__ OR [THIS][a.b]", 1),
         ("From $5 to $9, with a_b for US$", "FROM $5 TO $9, WITH a_b FOR US$", 1),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_only_the_words_change(text, expected, sentences):
     assert (Model(str.upper)(text), len(Cut(text).sentences)) == (expected, sentences)
