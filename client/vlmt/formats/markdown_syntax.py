@@ -41,7 +41,8 @@ _JS_TOKEN = re.compile(
     r"""(?s)/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'|`[^`]*`|\n[ \t]*(?=\n|\Z)|[{}()\[\]<>]"""
 )
 _DEEPEST_EXPRESSION = 20  # so that an unclosed one costs little
-_TAB = re.compile(r'(?m)^([ \t>]*)===[+!]{0,2} +(?=".*" *$)')
+_TAB = re.compile(r'(?m)^([ \t>]*)(?====[+!]{0,2} +".*" *$)')
+_AS_ADMONITION = "!!! \ufdd0"
 _MATHS = math_inline_dollar(allow_space=False, allow_digits=False)
 
 InlineRule = Callable[[StateInline, bool], bool]
@@ -58,12 +59,14 @@ class InlineMatch(NamedTuple):
 def block_tokens(source: str, env: dict[str, Any], is_mdx: bool) -> list[Token]:
     """A file with an import or an export is MDX, whatever its name. ``env["mdx"]`` tells."""
     # A tab is laid out as an admonition is. The plugin ends those at two empty lines, unless they are indented.
-    text = re.sub(r"(?m)^$(?!\Z)", " " * 16, _TAB.sub(r"\1!!! tab ", re.sub(r"\r\n?", "\n", source)))
+    text = re.sub(r"(?m)^$(?!\Z)", " " * 16, _TAB.sub(rf"\1{_AS_ADMONITION}", re.sub(r"\r\n?", "\n", source)))
     env.update(mdx=is_mdx)
     tokens = _block_parser(is_mdx).parse(text, env)
     if not is_mdx and any(token.type == "esm" for token in tokens):
         env.clear()
         return block_tokens(source, env, True)
+    for token in tokens:
+        token.content = re.sub(rf"(?m)^ +$|{_AS_ADMONITION}", "", token.content)
     return tokens
 
 

@@ -143,11 +143,12 @@ def both(page):
         "«See» [«this»](a.md){ .button .big } «or» `x`{: .a} «and» *«that»*{.b} «now»\n{: .note }\n\n"
         '![«A cap»](a.svg){ width="3" align=left }\n',
         "*«Run»* `make`\n\n«See the» *`config`* «file», `a` - «b», [[Wiki Page]] «and» ++ctrl+alt++.\n",
+        '<div>\n=== "«No tab»"\n</div>\n\n<!-- a -->\n: «One»\n',
         "«Term»\n: «One»\n\n    «Two»\n\n[^a]: «Three».\n\n    «Four».\n",
         "import A from 'a';\nimport {b} from \"b\"\n\n«import duties apply»\n\n«export all files»\n",
         '«Keep» <span class="notranslate">red dog</span> «and» <i class="material-icons">home</i> «here»\n',
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_only_prose_changes_among_the_usual_extensions(files, page, ending):
     source, expected = both(page.replace("\n", ending))
