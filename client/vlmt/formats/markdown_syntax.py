@@ -59,7 +59,7 @@ class InlineMatch(NamedTuple):
 def block_tokens(source: str, env: dict[str, Any], is_mdx: bool) -> list[Token]:
     """A file with an import or an export is MDX, whatever its name. ``env["mdx"]`` tells."""
     # A tab is laid out as an admonition is. The plugin ends those at two empty lines, unless they are indented.
-    text = re.sub(r"(?m)^$(?!\Z)", " " * 16, _TAB.sub(rf"\1{_AS_ADMONITION}", re.sub(r"\r\n?", "\n", source)))
+    text = re.sub(r"(?m)^[ \t]*$(?!\Z)", " " * 16, _TAB.sub(rf"\1{_AS_ADMONITION}", re.sub(r"\r\n?", "\n", source)))
     env.update(mdx=is_mdx)
     tokens = _block_parser(is_mdx).parse(text, env)
     if not is_mdx and any(token.type == "esm" for token in tokens):
