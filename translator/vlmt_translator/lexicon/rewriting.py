@@ -88,7 +88,7 @@ class Rewriter:
             is_free = not any(each.mention.text in found for each in decided)
             return is_longer and is_whole and is_free and terms.fits(language, text, term, spellings)
 
-        for start, end, translation, is_plural, _ in list(terms.trade_terms(language).find(sentence, fits)):
+        for start, end, translation, is_plural, *_ in list(terms.trade_terms(language).find(sentence, fits)):
             if hint := self.writer.term_hint(self.chooser.lexicon, sentence[start:end], translation, is_plural):
                 nouns = [*(each for each in nouns if not start <= each[0] < end), (start, end, hint)]
         return sorted(nouns)

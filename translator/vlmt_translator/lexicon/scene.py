@@ -27,6 +27,8 @@ CLEAR = 0.7  # the probability that a gender must have
 BYSTANDER = 0.5  # of the largest person's area, below which another does not count
 _PART = 0.5  # of a box, which lies in a larger person's if it is only a part of that one
 _SEVERAL_MARGIN = 0.015  # of the cosine, by which "two people" and the like must beat every prompt of one
+_CROWD_MARGIN = 0.03  # above which there are more people than have a region
+_WOMEN, _MEN = ("woman", "girl"), ("man", "boy")
 
 
 class Scene:
@@ -45,21 +47,21 @@ class Scene:
 
     @cached_property
     def person(self) -> tuple[Person, float] | None:
-        """A guess from appearance and its probability, if the photo clearly shows one person."""
+        """A guess from appearance and its probability, if the photo clearly shows one."""
         if (logit := self.feminine_logit()) is None:
             return None
-        feminine = float(1 / (1 + np.exp(-(GENDER_SLOPE * logit + GENDER_BIAS))))
+        feminine = _probability(logit)
         guess: tuple[Person, float] = ("woman", feminine) if feminine > 0.5 else ("man", 1 - feminine)
         return guess if guess[1] >= CLEAR else None
 
     def feminine_logit(self) -> float | None:
-        """None unless the photo shows one person."""
+        """None unless the photo shows one person, or a few of whom it does not matter which is meant."""
         whole = self._features[0]  # a person's own region tells no better
-        woman, man = (cosines(whole, labels).max() for labels in (("woman", "girl"), ("man", "boy")))
-        is_one = len(self._people) == 1 or (not self._people and shows_people(whole))
-        if not is_one or cosines(whole, SEVERAL).max() - max(woman, man) > _SEVERAL_MARGIN:
-            return None
-        return float(LOGIT_SCALE * (woman - man))
+        logit, several = _feminine_logit(whole), cosines(whole, SEVERAL).max() - cosines(whole, _WOMEN + _MEN).max()
+        if len(self._people) <= 1 and several <= _SEVERAL_MARGIN:
+            return logit if self._people or shows_people(whole) else None
+        genders = {_probability(each) > 0.5 for each in (logit, *map(_feminine_logit, self._features[self._people]))}
+        return logit if self._people and len(genders) == 1 and several <= _CROWD_MARGIN else None
 
     @cached_property
     def _regions(self) -> list[int]:
@@ -89,3 +91,11 @@ class Scene:
         centred = self._features[[0, *self._regions]] - label_vectors()[PHOTO_CENTRE]
         mean, covariance = embeddings.look_spread()
         return centred, centred @ mean, np.sqrt((centred @ covariance * centred).sum(1)).clip(min=1e-6)
+
+
+def _feminine_logit(feature: Vectors) -> float:
+    return float(LOGIT_SCALE * (cosines(feature, _WOMEN).max() - cosines(feature, _MEN).max()))
+
+
+def _probability(logit: float) -> float:
+    return float(1 / (1 + np.exp(-(GENDER_SLOPE * logit + GENDER_BIAS))))
