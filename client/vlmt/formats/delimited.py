@@ -217,3 +217,8 @@ def _quoted(text: str) -> str:
 def inert(text: str) -> str:
     """With an apostrophe before it, if a spreadsheet would run it."""
     return f"'{text}" if _FORMULA.match(text) and not (len(text) < 100 and _HARMLESS.fullmatch(text)) else text
+
+
+def unguarded(cell: str) -> str:
+    """Undoes ``inert``."""
+    return cell[1:] if inert(cell[1:]) == cell else cell

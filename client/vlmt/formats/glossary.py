@@ -3,13 +3,13 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from vlmt.formats.delimited import SEPARATORS, CsvDialect, inert, raw_rows, read_head, split_line
+from vlmt.formats.delimited import SEPARATORS, CsvDialect, inert, raw_rows, read_head, split_line, unguarded
 from vlmt.formats.limits import HEAD_ROWS, MAX_GLOSSARY_TERMS, MAX_ROW_CHARACTERS
 from vlmt.formats.registry import FileFormat, open_input
 from vlmt.formats.table import NO, YES, RawRow, as_text, fold, is_blank, words_of
@@ -34,7 +34,18 @@ class DraftTerm(NamedTuple):
 
 def write_draft(path: Path, language: str, terms: Iterable[DraftTerm]) -> None:
     header = ("source", language, *_DRAFT_COLUMNS, "count", "example")
-    rows = ((each.source, each.translation, "", *each[2:]) for each in terms)
+    _write(path, header, ((each.source, each.translation, "", *each[2:]) for each in terms))
+
+
+def write_glossary(path: Path, glossaries: Mapping[str, Mapping[str, str]]) -> None:
+    """By language. Beside a draft's columns, a term that a language lacks has no effect there."""
+    terms = dict.fromkeys(chain(*glossaries.values()))
+    draft = _DRAFT_COLUMNS * (len(glossaries) > 1)
+    rows = ((term, *(each.get(term, "") for each in glossaries.values()), *[""] * len(draft)) for term in terms)
+    _write(path, ("source", *glossaries, *draft), rows)
+
+
+def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with atomic_file(path) as file:
         if path.suffix.lower() == ".xlsx":
             from vlmt.formats.new_workbook import write_workbook
@@ -67,7 +78,7 @@ def read_glossary(
         if row.number <= header_line:
             continue
         where = f"Line {row.number} of {file.name}"
-        cells = [" ".join(unicodedata.normalize("NFC", as_text(cell)).split()) for cell in row.cells]
+        cells = [" ".join(unicodedata.normalize("NFC", unguarded(as_text(cell))).split()) for cell in row.cells]
         term, fixed = (cells[place] if 0 <= place < len(cells) else "" for place in columns)
         if row.fault:
             raise VlmtError(f"{where} {row.fault}.")

@@ -20,6 +20,7 @@ from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code
 from vlmt_common.messages import Row, TranslateWork, Translation
 from vlmt_common.pipelines.base import JobInput
+from vlmt_common.pipelines.localize import SourceFile
 from vlmt_common.settings import Settings
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
@@ -34,6 +35,7 @@ _EXAMPLE = 70  # characters, which the best example has
 _BEFORE_A_VERB = re.compile(r"^(?:(?:um )?zu|zum|pour|à|de) (?=\w)|^d['’]", re.IGNORECASE)
 
 Run = Callable[[JobInput], Iterable[tuple[Row, Translation]]]
+TermsIn = Callable[[Sequence[str]], Iterable[Iterable[str]]]
 
 
 def draft_glossary(
@@ -53,17 +55,28 @@ def draft_glossary(
     work = plans.translate_work(settings, to, encoding=encoding, **choices)
     if language_code(work.model.source_language) != "en":
         raise VlmtError("Terms can be found only in English text: leave out --from.")
-    reading = {"columns": several(columns), "encoding": encoding, "language": to}
-    sentences = Counter[str]()
-    for sentence in _sentences(paths, {each.resolve() for each in excluded}, reading):
-        if sentence in sentences or len(sentences) < MAX_SENTENCES:
-            sentences[sentence] += 1
+    files, passed_over = source_files(paths, {each.resolve() for each in excluded}, "en")
+    sentences = count_sentences(files, columns=several(columns), encoding=encoding, language=to)
+    for warning in passed_over:
+        logging.getLogger("vlmt").warning("%s", warning)
     return drafted(sentences, work, run, top)
 
 
-def drafted(sentences: Counter[str], work: TranslateWork, run: Run, top: int = TOP) -> list[DraftTerm]:
+def count_sentences(files: Sequence[SourceFile], **reading: Any) -> Counter[str]:
+    """Without their markup. ``reading`` goes to ``open_document``."""
+    sentences = Counter[str]()
+    for sentence in _sentences(files, reading):
+        if sentence in sentences or len(sentences) < MAX_SENTENCES:
+            sentences[sentence] += 1
+    return sentences
+
+
+def drafted(
+    sentences: Counter[str], work: TranslateWork, run: Run, top: int = TOP, terms_in: TermsIn | None = None
+) -> list[DraftTerm]:
     """From sentences without markup, each with how often it is used. With a language model, that fills them in."""
-    counts, examples = _counted(sentences, Glossary(work.options.glossary.items(), inflected=True))
+    glossary = Glossary(work.options.glossary.items(), inflected=True)
+    counts, examples = _counted(sentences, glossary, terms_in or services.terms_in)
     terms = [term for term, _ in counts.most_common(int(top * _TRIED))]
 
     def translated(terms: Sequence[str], work: TranslateWork) -> dict[str, Translation]:
@@ -88,8 +101,8 @@ def plain(sentence: str) -> str:
     return " ".join(PLACEHOLDER.sub("…", SLOT.sub("", sentence)).split())
 
 
-def _sentences(paths: Sequence[AnyPath], excluded: set[Path], reading: dict[str, Any]) -> Iterator[str]:
-    (files, passed_over), faults = source_files(paths, excluded, "en"), []
+def _sentences(files: Sequence[SourceFile], reading: dict[str, Any]) -> Iterator[str]:
+    faults = []
     for file in files:
         try:
             for segment in open_document(file.path, name=file.name, **reading).segments():
@@ -99,14 +112,14 @@ def _sentences(paths: Sequence[AnyPath], excluded: set[Path], reading: dict[str,
             faults.append(error)
     if len(faults) == len(files):
         raise faults[0]
-    for warning in (*passed_over, *(f"{fault} Its terms are left out." for fault in faults)):
-        logging.getLogger("vlmt").warning("%s", warning)
+    for fault in faults:
+        logging.getLogger("vlmt").warning("%s Its terms are left out.", fault)
 
 
-def _counted(sentences: Counter[str], glossary: Glossary) -> tuple[Counter[str], dict[str, str]]:
+def _counted(sentences: Counter[str], glossary: Glossary, terms_in: TermsIn) -> tuple[Counter[str], dict[str, str]]:
     counts, examples = Counter[str](), dict[str, str]()
     ordered = sorted(sentences, key=lambda each: abs(len(each) - _EXAMPLE))
-    for sentence, terms in zip(ordered, services.terms_in(ordered), strict=True):
+    for sentence, terms in zip(ordered, terms_in(ordered), strict=True):
         for term in sorted(terms):
             counts[term] += sentences[sentence]
             examples.setdefault(term, sentence)

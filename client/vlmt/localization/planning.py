@@ -122,8 +122,13 @@ def localize_work(
     )
 
 
-def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
-    """Takes people's edits into the memory first. Returns the job, and how many sentences it has."""
+def plan_job(
+    settings: Settings, work: LocalizeWork, on_missing: Callable[[PendingText], None] = lambda _: None
+) -> tuple[JobInput, int]:
+    """Takes people's edits into the memory first. Returns the job, and how many sentences it has.
+
+    ``on_missing`` gets a sentence for each text that has it.
+    """
     with ExitStack() as stack, Memory(settings) as memory:
         pending, count, faults = stack.enter_context(Scratch()), 0, []
         take_edits(memory, Path(work.output), output_files(work))
@@ -134,6 +139,7 @@ def plan_job(settings: Settings, work: LocalizeWork) -> tuple[JobInput, int]:
                     if Stamp(memory, work, hashed, file, target).last_report(photos):
                         continue
                     for text in _missing(memory, work, FileTexts(memory, photos, pending, work, file, keys), target):
+                        on_missing(text)
                         if not pending.count(text.key):
                             # A sentence's photos follow each other, so that it is searched once for those that agree.
                             first = pending.first(f"{target} {text.sentence or text.key}", count)

@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 from typing import IO
 
-from vlmt.formats.delimited import inert
+from vlmt.formats.delimited import inert, unguarded
 from vlmt.formats.reader import caption_table
 from vlmt.formats.registry import open_input
 from vlmt.formats.segment import trimmed
@@ -72,8 +72,8 @@ def _take_row(memory: Memory, folder: Path, cells: dict[str, str]) -> str | None
     if not (id := _ID.fullmatch(cells.get("id", ""))):
         return "has lost its id"
     source, text, mark = (
-        _typed(cells.get("source", "")),
-        _typed(cells.get("translation", "")),
+        unguarded(cells.get("source", "")),
+        unguarded(cells.get("translation", "")),
         cells.get("approved", ""),
     )
     if id["source"] and "source" in cells and id["source"] not in map(text_checksum, (source, cells["source"])):
@@ -106,8 +106,3 @@ def _take_unlisted(memory: Memory, folder: Path, cells: dict[str, str], source: 
     whole = whole._replace(folder=str(folder), listed=WATCHED)
     sentences = by_position(whole._replace(file="")) if cells["id"].startswith("t") else []
     store_edit(memory, [*sentences, whole._replace(listed=0, state="replaced")] if len(sentences) > 1 else [whole])
-
-
-def _typed(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet program from taking it for a formula."""
-    return cell[1:] if inert(cell[1:]) == cell else cell

@@ -21,7 +21,7 @@ from vlmt.server.access import AccessMiddleware, check_key, offered_key
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
 from vlmt.server.errors import error_response
-from vlmt.server.routes import documents, jobs, languages, photos, review, translate, translate_file
+from vlmt.server.routes import documents, jobs, languages, photos, review, terms, translate, translate_file
 from vlmt.server.schemas import Health, Problem
 from vlmt.server.upload_jobs import UploadJobs
 from vlmt_common.errors import HttpError, StoreWriteError, VlmtError
@@ -61,7 +61,7 @@ def create_app(engine: Engine, api_key: str | None) -> FastAPI:
     # Of these, the routes with a body check the key as they read it.
     for router in (_open, languages.router, translate.router, translate_file.router):
         app.include_router(router)
-    for router in (_keyed, languages.keyed, photos.router, jobs.router, documents.router, review.router):
+    for router in (_keyed, languages.keyed, photos.router, jobs.router, documents.router, review.router, terms.router):
         app.include_router(router, dependencies=[Depends(_authorised)] if api_key else [])
     for kind in (VlmtError, HTTPException, RequestValidationError, OSError, Exception):
         app.add_exception_handler(kind, _explain)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vlmt.formats import open_document
@@ -11,14 +14,15 @@ from vlmt.formats.preview import TablePreview, preview
 from vlmt.formats.registry import format_of
 from vlmt.formats.selection import Selection
 from vlmt.localization.photos import upload_name
-from vlmt.localization.planning import localize_job
+from vlmt.localization.planning import localize_work, plan_job
 from vlmt.server.context import RequestContext
-from vlmt.server.documents import UploadedDocument
+from vlmt.server.documents import Milestones, UploadedDocument
 from vlmt.server.schemas import DocumentPreview, PreviewRequest, StartRequest
 from vlmt.server.uploads import bounded, photo_refs
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_tag
 from vlmt_common.messages import PhotoRef
+from vlmt_common.pipelines.localize import LocalizeWork, PendingText
 from vlmt_common.store.stores import Stores
 
 _ROWS_SHOWN, _CHARACTERS_SHOWN, _NAMES_SHOWN = 5, 200, 5
@@ -102,7 +106,7 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
         raise VlmtError(contents[0].preview.problem)
     found, photos = contents[0].preview, {name: ref for each in contents for name, ref in each.photos.items()}
     try:
-        job = localize_job(
+        work = localize_work(
             context.engine.settings,
             [document.file],
             list(models),
@@ -118,10 +122,34 @@ def start_job(context: RequestContext, document: UploadedDocument, asked: StartR
         )
     except VlmtError as error:
         raise VlmtError(error.worded("http").replace(f"{(glossary or document.file).parent}{os.sep}", "")) from error
-    job_id = context.client.submit(job).id
     texts = sum(each.preview.texts for each in contents) * len(models) // len(contents)
-    document.update(job=job_id, encoding=asked.encoding, languages=list(models), texts=texts, warnings=found.warnings)
-    context.uploads.adopt(document.folder, job_id, keep="a-day" if document.record.is_public else "always")
+    described = {"encoding": asked.encoding, "languages": list(models), "texts": texts, "warnings": found.warnings}
+    document.record = document.record.model_copy(update=described | {"started_at": time.time()})
+    submit(context, document, work)
+
+
+def submit(context: RequestContext, document: UploadedDocument, work: LocalizeWork) -> None:
+    """A job of the sentences that the memory lacks, in the place of any that the document has. Hold its lock."""
+    record, needs, places = document.record, defaultdict[str, list[str]](list), dict[str, int]()
+    if record.job:
+        if context.uploads.status(record.job).finished:
+            context.uploads.check_room()
+        context.uploads.cancel(record.job)
+    job, _ = plan_job(context.engine.settings, work, lambda text: needs[text.segment].append(text.key))
+
+    def numbered() -> Iterator[PendingText]:
+        for place, text in enumerate(job.items, 1):
+            places[text.key] = place
+            yield text
+
+    job_id = context.client.submit(replace(job, items=numbered())).id
+    needed = [max(places[key] for key in keys) for keys in needs.values()]
+    document.update(
+        job=job_id,
+        earlier_jobs=[*record.earlier_jobs, *filter(None, [record.job])],
+        milestones=Milestones.of(record.texts - record.unreadable, needed),
+    )
+    context.uploads.adopt(document.folder, job_id, keep="a-day" if record.is_public else "always")
 
 
 def _missing(context: RequestContext, photos: dict[str, PhotoRef]) -> list[str]:

@@ -8,6 +8,7 @@ import re
 import shutil
 import threading
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -27,10 +28,12 @@ from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.files import atomic_file
 from vlmt_common.jobs.client import Jobs
 from vlmt_common.jobs.messages import JobStatus
+from vlmt_common.pipelines.localize import LocalizeWork
 from vlmt_common.value import Value
 
 _RECORD = "document.json"
 _MAX_NAME_BYTES = 200
+_MILESTONES = 500
 
 
 class Written(Value):
@@ -43,13 +46,34 @@ class Written(Value):
     error: str | None = None
 
 
+class Milestones(Value):
+    """A job counts sentences, and its user texts, which share some and have several."""
+
+    ready: int = 0  # texts that the memory had whole
+    step: int = 1
+    sentences: list[int] = []  # how many of the job's complete each further ``step`` texts
+
+    @classmethod
+    def of(cls, texts: int, needed: Sequence[int]) -> Milestones:
+        """``needed`` has, for each text that waits, how many of the job's sentences it waits for."""
+        step = len(needed) // _MILESTONES + 1
+        return cls(ready=max(texts - len(needed), 0), step=step, sentences=sorted(needed)[step - 1 :: step])
+
+    def texts_after(self, sentences: int) -> int:
+        return self.ready + self.step * bisect_right(self.sentences, sentences)
+
+
 class DocumentRecord(Value):
     name: str
     is_public: bool = False  # whoever knows its id may download it without the key
     job: str | None = None
+    earlier_jobs: list[str] = []  # that it had before it was resumed, or its glossary changed
+    started_at: float | None = None
+    milestones: Milestones = Milestones()
     encoding: str | None = None
     languages: list[str] = []
     texts: int = 0  # once for each language
+    unreadable: int = 0  # of those
     warnings: list[str] = []
     written: Written | None = None
     is_outdated: bool = False  # the written files lack a correction, or could not be written
@@ -67,6 +91,13 @@ class UploadedDocument:
     @property
     def output(self) -> Path:
         return self.folder / OUTPUT
+
+    def language(self, asked: str | None) -> str:
+        """By default, its job's first."""
+        languages = self.record.languages
+        if (language := asked or languages[0]) not in languages:
+            raise VlmtError(f"{self.record.name} was translated into {', '.join(languages)}: choose among those.")
+        return language
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)
@@ -156,17 +187,18 @@ class Documents:
             messages = [*record.warnings, *written.warnings]
         else:
             changes, messages = self._running(id, record, status), [*record.warnings, *status.messages]
-        changes |= {"submitted_at": status.submitted_at, "messages": list(dict.fromkeys(messages))}
+        changes |= {"submitted_at": record.started_at or status.submitted_at, "messages": list(dict.fromkeys(messages))}
         return described.model_copy(update=changes)
+
+    def work(self, document: UploadedDocument) -> LocalizeWork:
+        """Of one that has started."""
+        work: LocalizeWork = self._jobs.pipeline(document.record.job or "").work
+        return work
 
     def result(self, id: str, language: str | None) -> Path:
         """With every correction so far."""
         with self.locked(id, started=True) as document:
-            languages = document.record.languages
-            if (language := language or languages[0]) not in languages:
-                raise VlmtError(
-                    f"{document.record.name} was translated into {', '.join(languages)}: choose among those."
-                )
+            language = document.language(language)
             if error := self.write(id).error:
                 raise VlmtError(error)
             return document.output / language / document.record.name
@@ -199,7 +231,7 @@ class Documents:
     def delete(self, id: str) -> None:
         """People's corrections stay in the memory."""
         with self.locked(id) as document:
-            if job := document.record.job:
+            for job in filter(None, [document.record.job, *document.record.earlier_jobs]):
                 with suppress(VlmtError):
                     self._uploads.cancel(job)
                 shutil.rmtree(self._jobs.settings.jobs / job, ignore_errors=True)
@@ -214,7 +246,7 @@ class Documents:
             seconds_left = (time.time() - status.submitted_at) * (1 - share) / share
         return {
             "state": "running",
-            "done": record.texts - max(status.total - reached - translated, 0),  # the memory had the rest
+            "done": record.milestones.texts_after(reached + translated),
             "progress": share,
             "seconds_left": seconds_left,
             "activity": "Writing the files" if status.finished else self._uploads.activity(status.id, "extract"),

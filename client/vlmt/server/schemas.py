@@ -107,6 +107,15 @@ class TranslateFileRequest(ModelOptions, PreviewRequest):
     api_key: str | None = None
 
 
+class TermsRequest(BaseModel):
+    language: Word | None = Field(None, description="By default, the job's first.")
+    terms: dict[Word, Word | None] = Field(
+        min_length=1,
+        max_length=1_000,
+        description="Each term with its translation. An empty one keeps it as it is, and null takes it out.",
+    )
+
+
 class CorrectionRequest(BaseModel):
     translation: Annotated[str, Field(max_length=MAX_ROW_CHARACTERS)]
 
@@ -255,6 +264,20 @@ class DocumentResponse(BaseModel):
     activity: str | None = None
     error: str | None = None
     messages: list[str] = []
+
+
+class Term(BaseModel):
+    source: str
+    translation: str | None = Field(description="The glossary's, if it has the term.")
+    suggestion: str = Field(default="", description="A model's translation of the term alone.")
+    count: int | None = Field(default=None, description="Of its sentences. Null for one that only the glossary has.")
+    example: str = ""
+
+
+class TermsResponse(BaseModel):
+    terms: list[Term]
+    has_more: bool = Field(description="Whether a greater `top` may give more.")
+    problem: str | None = Field(description="Why none of the file's own are listed.")
 
 
 class ReviewedRow(BaseModel):

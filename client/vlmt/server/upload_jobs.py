@@ -34,6 +34,7 @@ from vlmt_common.jobs.status import read_status
 from vlmt_common.jobs.worker.stages import extract_chunk, translate_chunk
 from vlmt_common.memory import Memory
 from vlmt_common.messages import Stage
+from vlmt_common.pipelines.localize import LocalizePipeline
 from vlmt_common.store.feature_store import FeatureStore, store_names
 
 _LOOK_SECONDS = 1.0
@@ -73,7 +74,11 @@ class UploadJobs(Scheduler):
         return folder
 
     def adopt(self, folder: Path, job_id: str, keep: Keep = "") -> None:
+        """In the place of any job that the folder had."""
+        earlier = list(folder.glob(f"{_MARK}*"))
         (folder / f"{_MARK}{job_id}").write_text(keep)
+        for mark in earlier:
+            mark.unlink()
         self.notify(job_id)
 
     def remove(self, folder: Path) -> None:
@@ -152,6 +157,7 @@ class UploadJobs(Scheduler):
             else:
                 translate_chunk(io, task, tries, executor.translate)
         except HttpError:  # the job was cancelled, or the server is stopping
+            _keep_translated(ledger, running)
             return False
         finally:
             if task.stage == "translate":
@@ -206,6 +212,15 @@ class UploadJobs(Scheduler):
             with suppress(OSError):
                 if folder.stat().st_mtime < time.time() - _KEEP_SECONDS:  # another server's upload keeps it fresh
                     shutil.rmtree(folder)
+
+
+def _keep_translated(ledger: Ledger, running: _Running) -> None:
+    """A ledger takes only whole chunks, but the memory takes the sentences that were already shown as done."""
+    pipeline, request = ledger.pipeline, running.executor.current
+    if isinstance(pipeline, LocalizePipeline) and running.task.stage == "translate" and request:
+        made = {row: each for (row, _), each in zip(request.items, request.results, strict=False)}
+        texts = ledger.chunk(running.task.chunk).items
+        pipeline.remember(ledger.id, ((text, made[text.row]) for text in texts if text.row in made))
 
 
 class _TriesFile:

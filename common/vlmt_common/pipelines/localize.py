@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby, tee
 from typing import Any
 
@@ -122,9 +121,12 @@ class LocalizePipeline(Pipeline[LocalizeWork, PendingText, list[Translation]]):
     def commit_translations(self, chunk: Texts, done: Sequence[Translation]) -> Texts:
         translator, rows = self._as_rows(chunk)
         chunk = _as_texts(translator.commit_translations(rows, done), chunk)
-        with Memory(self.settings) as memory:
-            memory.remember(map(partial(self._entry, chunk.job), chunk.items, chunk.result or ()))
+        self.remember(chunk.job, zip(chunk.items, chunk.result or (), strict=True))
         return chunk
+
+    def remember(self, job: str, made: Iterable[tuple[PendingText, Translation]]) -> None:
+        with Memory(self.settings) as memory:
+            memory.remember(self._entry(job, text, each) for text, each in made)
 
     def failures(self, chunk: Texts, start: int) -> Iterator[Failure]:
         pairs = zip(chunk.items, chunk.result or (), strict=False)

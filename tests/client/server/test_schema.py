@@ -18,7 +18,10 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     until(lambda: server.http.get(f"/documents/{ended}").json()["finished"])
     row = server.http.get(f"/documents/{ended}/rows").json()["rows"][0]["id"]
     # Random ids would never get past a 404.
-    known = {"rows|result": f'id = "{ended}", row = "{row}"', "photos|preview|start": f'id = "{draft}"'}
+    known = {
+        "rows|result|terms|glossary|resume": f'id = "{ended}", row = "{row}"',
+        "photos|preview|start": f'id = "{draft}"',
+    }
     rules = (
         f'[[operations]]\ninclude-path-regex = "^/documents/.*({paths})"\nparameters = {{ {values} }}\n'
         for paths, values in known.items()
@@ -30,4 +33,5 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     done = subprocess.run([*command, f"{server.url}/openapi.json"], cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 28" in done.stdout
+    operations = sum(map(len, server.http.get("/openapi.json").json()["paths"].values()))
+    assert f"Tested: {operations}" in done.stdout

@@ -15,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 from vlmt.formats.registry import format_of, open_input
 from vlmt.server.body import Body, received
 from vlmt.server.context import Context
-from vlmt.server.document_jobs import read_contents, start_job
+from vlmt.server.document_jobs import read_contents, start_job, submit
 from vlmt.server.schemas import (
     DocumentPreview,
     DocumentResponse,
@@ -99,6 +99,15 @@ def cancel_document(context: Context, id: str) -> DocumentResponse:
     """Translate no more. What is done can be reviewed and downloaded."""
     with context.documents.locked(id, started=True) as document:
         context.uploads.cancel(document.record.job or "")
+    return context.documents.describe(id)
+
+
+@router.post("/{id}/resume", status_code=202)
+def resume_document(context: Context, id: str) -> DocumentResponse:
+    """Translate what a job that has ended did not reach, or failed on."""
+    with context.documents.locked(id, started=True) as document:
+        if context.uploads.status(document.record.job or "").finished:
+            submit(context, document, context.documents.work(document))
     return context.documents.describe(id)
 
 
