@@ -44,7 +44,12 @@ def install(settings, monkeypatch):
         animals = [data.partition(b" ")[0].decode(errors="replace") for data in images]
         return [toy_record(each) if each in ANIMALS else "It is no photo." for each in animals]
 
+    def check_image(path, real=services.check_image):
+        if path.read_bytes().partition(b" ")[0].decode(errors="replace") not in ANIMALS:
+            real(path)
+
     monkeypatch.setattr(services, "extract", extract)
+    monkeypatch.setattr(services, "check_image", check_image)
     monkeypatch.setenv("VLMT_PRECISION", "float32")
     return asked
 

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
+
+from pydantic import Field
 
 from vlmt import services
 from vlmt.executors.inline import InlineExecutor
@@ -20,6 +25,7 @@ from vlmt_common.value import Value
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
 SCENE = "scene"
+_SPECIAL = re.compile("</?s>|<pad>")
 
 
 class Explanation(Value):
@@ -34,6 +40,31 @@ class Explanation(Value):
     weights: list[list[float]]  # [target, source + regions], the mean of all layers and heads; a row sums to 1
     region_share: float  # of all the attention, from 0 to 1
     choices: tuple[Choice, ...] = ()
+    instruction: int = Field(default=0, exclude=True)  # how many of the source's pieces are the backbone's own
+
+
+class AlignedWord(Value):
+    text: str
+    pieces: list[int]  # the places of those that stand for it
+
+
+def aligned_words(text: str, pieces: Sequence[str], first: int = 0) -> list[AlignedWord]:
+    """The words of ``text``, which the pieces from ``first`` on spell but for unknown letters and added hints."""
+    words = [AlignedWord(text=word, pieces=[]) for word in text.split()]
+    written = [(letter, word) for word in words for letter in word.text.lower()]
+    spelled = [
+        (letter, place)
+        for place, piece in enumerate(pieces[first:], first)
+        for letter in "".join(_SPECIAL.sub("", piece).replace("<unk>", "\0").lower().split())
+    ]
+    matcher = SequenceMatcher(None, [each[0] for each in spelled], [each[0] for each in written], autojunk=False)
+    for _, start, end, low, high in matcher.get_opcodes() if words else ():
+        for at in range(start, end):
+            # What was added goes to the word before it, as a hint follows its word.
+            _, word = written[low + (at - start) * (high - low) // (end - start) if high > low else max(low - 1, 0)]
+            if (place := spelled[at][1]) not in word.pieces:
+                word.pieces.append(place)
+    return words
 
 
 def explain(settings: Settings, work: TranslateWork, text: str, record: Record | None) -> Explanation:
@@ -73,6 +104,7 @@ def attend(settings: Settings, work: TranslateWork, text: str, record: Record | 
         regions=regions,
         weights=attention.weights.astype(float).round(5).tolist(),
         region_share=float(attention.weights[:, len(attention.source) :].sum(1).mean()),
+        instruction=len(translator.model.backbone.conventions.prefix),
     )
 
 

@@ -71,8 +71,12 @@ def with_phrasebook(
     return options.model_copy(update={"phrases": (*own, *given)})
 
 
+def takes_formality(model: ModelRef, llm: LlmRef | None) -> bool:
+    return services.takes_any_hint(model) or (llm is not None and llm.scope == "all")
+
+
 def check_formality(model: ModelRef, options: SearchOptions, llm: LlmRef | None) -> None:
-    if options.formality == "informal" and not (services.takes_any_hint(model) or (llm and llm.scope == "all")):
+    if options.formality == "informal" and not takes_formality(model, llm):
         raise FieldError(f"Model '{model.name}' cannot be told a form of address: use a default model, or", "llm")
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
-    from vlmt_common.image import read_preview
+    from vlmt_common.image import check_image, read_preview
     from vlmt_extractor.detectors import describe as describe_detector
     from vlmt_extractor.importers.exporting import export_features
     from vlmt_extractor.importers.files import FeatureFiles
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _PLACES = {
     "describe_detector": "vlmt_extractor.detectors.describe",
+    "check_image": "vlmt_common.image.check_image",
     "read_preview": "vlmt_common.image.read_preview",
     "export_features": "vlmt_extractor.importers.exporting.export_features",
     "FeatureFiles": "vlmt_extractor.importers.files.FeatureFiles",

@@ -57,6 +57,12 @@ def opened_image(path: Path) -> Iterator[Image.Image]:
         yield image
 
 
+def check_image(path: Path) -> None:
+    """By its header alone, which is quick."""
+    with opened_image(path):
+        pass
+
+
 @contextmanager
 def _reading(head: bytes) -> Iterator[None]:
     _prepare_pillow()

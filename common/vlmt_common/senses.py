@@ -79,3 +79,5 @@ class Choice(Value):
     by: Literal["photo", "text", "lexicon", "user", "model"]
     confidence: float | None  # from 0 to 1
     rivals: tuple[Rival, ...] = ()  # the word's other senses, most probable first
+    # Where the photo decided: the place of the region that told, in its record. The first is the whole photo.
+    region: Annotated[int | None, Field(exclude_if=lambda region: region is None)] = None

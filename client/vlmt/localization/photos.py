@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vlmt.formats import format_of
+from vlmt.formats.sidecars import is_photo
 from vlmt.localization.downloads import Downloads, is_address
 from vlmt_common.errors import StoreWriteError, VlmtError
 from vlmt_common.files import file_digest, file_version
@@ -89,6 +90,8 @@ class PhotoFinder:
         return Photo(ref.name, ref, (located.digest or "") * needed, located.error, bool(located.error))
 
     def ref(self, cell: str, file: str) -> PhotoRef:
+        if self._uploads is not None and is_photo(Path(file)):  # its captions are its own
+            return PhotoRef(name=cell, path=file, uploaded=True, remote=True)
         if self._uploads is not None:
             name = upload_name(cell)
             path, uploaded = self._uploads.get(name), name in self._uploads

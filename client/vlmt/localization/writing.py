@@ -27,10 +27,12 @@ from vlmt_common.messages import FLAG_REASONS, Usage
 from vlmt_common.pipelines.localize import LocalizeResult, SourceFile
 from vlmt_common.value import Value
 
-_NO_PHOTOS = (
-    "Some texts were translated without the photos that they name, and are flagged no_photo: "
-    "give the photos with --images, or fetch addresses with --download-photos."
-)
+_NO_PHOTOS = "Some texts were translated without the photos that they name, and are flagged no_photo: {}."
+_GIVE_PHOTOS: dict[Surface, str] = {
+    "command": "give the photos with --images, or fetch addresses with --download-photos",
+    "python": "give the photos as 'images', or fetch addresses with download_photos=True",
+    "http": "upload the file again with its `photos`",
+}
 _STOOD_IN = "Some sentences are the built-in model's, and are flagged llm_failed. The next run asks for them again."
 
 
@@ -197,7 +199,8 @@ class _Writer:
         elif entries and photo.failed:
             self._fail(photo.name, photo.error)
         elif entries and photo.name and not photo.digest and any(each.needs_photo for each in text.sentences):
-            self.warnings[_NO_PHOTOS if photo.error else FLAG_REASONS["photo_ignored"]] = None
+            without = _NO_PHOTOS.format(_GIVE_PHOTOS[self._surface])
+            self.warnings[without if photo.error else FLAG_REASONS["photo_ignored"]] = None
         if any("llm_failed" in each.flags for each in entries):
             self.warnings[_STOOD_IN], self._has_failed = None, True
         if origin in ("file", "none"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -82,6 +82,12 @@ def find_output(memory: Memory, path: Path) -> tuple[OutputFile, int] | None:
 
 def outputs_in(memory: Memory, folder: Path) -> list[Path]:
     return [Path(path) for (path,) in memory.rows("SELECT path FROM outputs WHERE folder = ?", str(folder))]
+
+
+def untranslated(memory: Memory, folder: Path) -> Iterator[tuple[str, str, str]]:
+    """The language, file and place of each text that the folder's outputs leave as it was."""
+    sql = "SELECT language, name, place FROM outputs JOIN texts USING (version) WHERE folder = ? AND origin = 'none'"
+    return memory.rows(f"{sql} ORDER BY path, position", str(folder))
 
 
 def add_version(memory: Memory, path: Path, digest: str | None, skeleton: str | None) -> int:

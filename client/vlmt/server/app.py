@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 from vlmt.server.access import AccessMiddleware, check_key, offered_key
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
-from vlmt.server.errors import error_response
+from vlmt.server.errors import error_response, worded_fault
 from vlmt.server.routes import documents, jobs, languages, photos, review, terms, translate, translate_file
 from vlmt.server.schemas import Health, Problem
 from vlmt.server.upload_jobs import UploadJobs
@@ -110,7 +110,7 @@ async def _explain(request: Request, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
-        return error_response(400, "Invalid request: {loc[1]}: {msg}".format(**error.errors()[0]))
+        return error_response(400, worded_fault(error.errors()[0]["loc"][1], error.errors()[0]))
     if isinstance(error, UnknownJobError):
         return error_response(404, "There is no such job: use the id that POST /jobs gave.")
     if isinstance(error, OSError):

@@ -24,6 +24,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from vlmt.server import limits
 from vlmt.server.access import check_key, offered_key
+from vlmt.server.errors import worded_fault
 from vlmt_common.errors import HttpError, VlmtError
 
 M = TypeVar("M", bound=BaseModel)
@@ -67,9 +68,7 @@ class Body:
             # Of a union's findings, the one for the alternative that the value came closest to.
             found = error.errors(include_input=False)
             fault = next((each for each in found if not each["type"].endswith("_type")), found[0])
-            name = fault["loc"][0]
-            cause = f"missing {name} parameter" if fault["type"] == "missing" else f"{name}: {fault['msg']}"
-            raise VlmtError(f"Invalid request: {cause}") from error
+            raise VlmtError(worded_fault(fault["loc"][0], fault)) from error
 
 
 @asynccontextmanager
@@ -97,7 +96,8 @@ async def read_body(
         query = _form_fields(request.scope["query_string"])
         if folder and kind == b"multipart/form-data":
             parts = _Parts(folder, max_files)
-            await parts.read(_chunks(request, max_bytes), options.get(b"boundary", b""), key)
+            remedy = "send fewer or smaller files" if max_files > 1 else "send a smaller file"
+            await parts.read(_chunks(request, max_bytes, remedy), options.get(b"boundary", b""), key)
             return Body(query | _grouped(parts.fields), parts.uploads)
         data = b"".join([chunk async for chunk in _chunks(request, limits.MAX_FIELD_BYTES)])
         if kind == b"application/json" or kind.endswith(b"+json"):
@@ -117,8 +117,8 @@ def _kind(request: Request) -> tuple[bytes, dict[bytes, bytes]]:
     return parse_options_header(request.headers.get("Content-Type"))
 
 
-async def _chunks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
-    too_large = HttpError(413, f"The request is over the limit of {max_bytes >> 20:,} MiB: send it in parts.")
+async def _chunks(request: Request, max_bytes: int, remedy: str = "send it in parts") -> AsyncIterator[bytes]:
+    too_large = HttpError(413, f"The request is over the limit of {max_bytes >> 20:,} MiB: {remedy}.")
     if int(request.headers.get("Content-Length", 0)) > max_bytes:
         raise too_large
     stream, size = request.stream(), 0

@@ -4,36 +4,44 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import re
 import shutil
 import threading
 import time
+import zipfile
 from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from weakref import WeakValueDictionary
 
 from vlmt.api import Job
-from vlmt.localization.writing import write_files
+from vlmt.formats import format_of
+from vlmt.localization.writing import LocalizeReport, write_files
+from vlmt.memory.outputs import untranslated
 from vlmt.server import limits
 from vlmt.server.body import Upload
-from vlmt.server.schemas import DocumentResponse
+from vlmt.server.schemas import DocumentResponse, Lack
 from vlmt.server.upload_jobs import OUTPUT, UploadJobs
-from vlmt.server.uploads import unzipped, upload_id
+from vlmt.server.uploads import shared_folders, unzipped, upload_id
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.files import atomic_file
 from vlmt_common.jobs.client import Jobs
 from vlmt_common.jobs.messages import JobStatus
+from vlmt_common.memory import Memory
 from vlmt_common.pipelines.localize import LocalizeWork
+from vlmt_common.store.photo_refs import endings
 from vlmt_common.value import Value
 
 _RECORD = "document.json"
 _MAX_NAME_BYTES = 200
 _MILESTONES = 500
+_SHOWN = 5
 
 
 class Written(Value):
@@ -44,6 +52,8 @@ class Written(Value):
     flagged: int = 0
     warnings: list[str] = []
     error: str | None = None
+    lacks: dict[str, Lack] = {}
+    failures: list[str] = []
 
 
 class Milestones(Value):
@@ -111,11 +121,7 @@ class UploadedDocument:
 
     def add_photos(self, uploads: Sequence[Upload]) -> None:
         """They lie in a folder of their own. A photo that is sent again replaces the earlier one."""
-        new: list[Upload] = []
-        for upload in uploads:
-            new += (photos := unzipped(upload))
-            if photos != [upload]:  # before the next zip is unpacked
-                _check_size(new)
+        new = _unzipped(uploads)
         names = {each.name for each in new}
         _check_size(kept := [each for each in self.photos() if each.name not in names] + new)
         with atomic_file(self.folder / "photos.json") as file:
@@ -131,11 +137,26 @@ class Documents:
 
     def create(self, folder: Path, file: Upload, is_public: bool = False) -> UploadedDocument:
         """The file keeps its name, less any folders, since messages and the memory's corrections go by it."""
-        name = re.sub(r"[\x00-\x1f]", "", upload_id(file.name).rpartition("/")[2])
-        name = name.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore").lstrip(". ") or "file"
+        name = _safe_name(upload_id(file.name).rpartition("/")[2])
         document = UploadedDocument(folder, DocumentRecord(name=name, is_public=is_public))
         document.file.parent.mkdir()
         shutil.move(file.path, document.file)
+        document.update()
+        return document
+
+    def create_of_photos(self, folder: Path, uploads: Sequence[Upload]) -> UploadedDocument:
+        """Its file is a folder of photos and their sidecars, whose own captions are to be translated."""
+        found = [each for each in _unzipped(uploads) if format_of(Path(each.name)).kind == "metadata"]
+        if not found:
+            raise VlmtError("No `file` and no photo was sent: send a file to translate, or `photos` with captions.")
+        paths = [[*map(_safe_name, endings(upload_id(each.name))[0].split("/"))] for each in found]
+        shared = shared_folders(map("/".join, paths))
+        document = UploadedDocument(folder, DocumentRecord(name=shared[-1] if shared else "photos"))
+        for upload, path in zip(found, paths, strict=True):
+            if os.path.lexists(place := document.file.joinpath(*path[len(shared) :])):
+                raise VlmtError(f"Two photos are called {upload.name}: send them with their folders.")
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(upload.path, place)
         document.update()
         return document
 
@@ -183,6 +204,8 @@ class Documents:
                 "flagged": written.flagged,
                 "progress": 1.0,
                 "error": status.error or written.error,
+                "lacks": written.lacks,
+                "failures": written.failures,
             }
             messages = [*record.warnings, *written.warnings]
         else:
@@ -201,7 +224,12 @@ class Documents:
             language = document.language(language)
             if error := self.write(id).error:
                 raise VlmtError(error)
-            return document.output / language / document.record.name
+            folder = document.output / language
+            if document.file.is_dir():
+                with atomic_file(path := document.folder / f"{language}.zip") as file:
+                    _zip(folder, file)
+                return path
+            return folder / self.work(document).files[0].name
 
     def write(self, id: str) -> Written:
         """Write the files, unless they are up to date."""
@@ -220,6 +248,8 @@ class Documents:
                     flagged=report.review,
                     warnings=report.warnings[:20],
                     error=report.failed[-1].error if len(report.files) < len(record.languages) else None,
+                    lacks=self._lacks(document),
+                    failures=_failures(report) if status.state == "done" else [],
                 )
             except Exception as error:  # or the job would count as running for ever
                 if not isinstance(error, VlmtError | OSError):
@@ -236,6 +266,16 @@ class Documents:
                     self._uploads.cancel(job)
                 shutil.rmtree(self._jobs.settings.jobs / job, ignore_errors=True)
             self._uploads.remove(document.folder)
+
+    def _lacks(self, document: UploadedDocument) -> dict[str, Lack]:
+        counts, places = Counter[str](), defaultdict[str, list[str]](list)
+        prefix = "{}, " * document.file.is_dir()
+        with Memory(self._jobs.settings) as memory:
+            for language, name, place in untranslated(memory, document.output.resolve()):
+                counts[language] += 1
+                if len(places[language]) < _SHOWN and (where := prefix.format(name) + place) not in places[language]:
+                    places[language].append(where)
+        return {language: Lack(texts=count, places=places[language]) for language, count in counts.items()}
 
     def _running(self, id: str, record: DocumentRecord, status: JobStatus) -> dict[str, Any]:
         reached, (translated, worked) = status.done + status.failed, self._uploads.rows_in_hand(status.id)
@@ -256,6 +296,31 @@ class Documents:
         if id not in self._writing:
             self._writing.add(id)
             self._writer.submit(self.write, id).add_done_callback(lambda _: self._writing.discard(id))
+
+
+def _failures(report: LocalizeReport) -> list[str]:
+    """An error usually names its own photo or line."""
+    return [each.error if each.item in each.error else f"{each.item}: {each.error}" for each in report.failed[:_SHOWN]]
+
+
+def _zip(folder: Path, file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            archive.write(path, path.relative_to(folder))
+
+
+def _safe_name(name: str) -> str:
+    visible = re.sub(r"[\x00-\x1f]", "", name)
+    return visible.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore").lstrip(". ") or "file"
+
+
+def _unzipped(uploads: Sequence[Upload]) -> list[Upload]:
+    found: list[Upload] = []
+    for upload in uploads:
+        found += (photos := unzipped(upload))
+        if photos != [upload]:  # before the next zip is unpacked
+            _check_size(found)
+    return found
 
 
 def _check_size(photos: Sequence[Upload]) -> None:

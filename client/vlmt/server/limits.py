@@ -16,6 +16,7 @@ MAX_JOB_FILES = 50_000
 MAX_JOB_ROWS = 1_000_000
 MAX_REVIEW_ROWS = 1_000
 MAX_DRAFT_TERMS = 1_000
+MAX_TARGETS = 100
 HEADER_SECONDS = 20  # for a request's line and headers
 SILENT_SECONDS = 60  # that a client may pause in the middle of a body
 

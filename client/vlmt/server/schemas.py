@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import from_json
 
+from vlmt.explanation import AlignedWord
 from vlmt.formats import MAX_ROW_CHARACTERS
 from vlmt.formats.preview import TablePreview
 from vlmt.memory.review import Origin
@@ -21,7 +22,7 @@ Word = Annotated[str, Field(max_length=200)]
 Text = Annotated[str, Field(max_length=MAX_ROW_CHARACTERS)]
 ImageId = Annotated[str, Field(max_length=limits.MAX_ID_CHARACTERS)]
 Glossary = Annotated[dict[Word, Word], Field(max_length=1_000)]
-Encoding = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
+Encoding = Annotated[str, Field(pattern=r"^[A-Za-z0-9_ -]{1,40}$")]
 Words = Annotated[  # in a form, a field that is given once is no list
     list[Word], Field(max_length=1_000), BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
@@ -96,6 +97,7 @@ class PreviewRequest(BaseModel):
     columns: Words | None = Field(None, description="A table's columns to translate. By default, the likely ones.")
     image_column: Word | None = None
     use_photos: bool = Field(True, description="False leaves out the photo column that would be taken by default.")
+    targets: Words | None = Field(None, description="For a file that holds translations. By default, the server's.")
 
 
 class StartRequest(SearchFields, PreviewRequest):
@@ -153,12 +155,21 @@ class Translated(BaseModel):
     warning: str | list[str | None] | None = Field(description="Why the photo, or the text itself, could not be used.")
 
 
+class LanguageModel(BaseModel):
+    model: str
+    scope: Literal["all", "flagged"] = Field(description="Which sentences it gets.")
+    photos: bool = Field(description="Whether they are sent to it.")
+
+
 class Model(BaseModel):
     name: str
     source: str
     target: str
     default: bool
     uses_photos: bool
+    picks_senses: bool = Field(description="Whether it takes `senses`.")
+    takes_formality: bool = Field(description="Whether it takes `formality` informal.")
+    llm: LanguageModel | None = Field(description="The server's, which then writes in its place.")
     notice: str | None = Field(description="Terms of use.")
 
 
@@ -195,6 +206,8 @@ class AttentionResponse(BaseModel):
     regions: list[PhotoRegion] = Field(description="Those that the model saw.")
     weights: list[list[float]] = Field(description="A row for each target piece: source pieces, then regions.")
     region_share: float
+    source_words: list[AlignedWord] = Field(description="The caption's, as it was typed.")
+    target_words: list[AlignedWord]
 
 
 class Explained(BaseModel):
@@ -238,12 +251,17 @@ class DocumentPreview(BaseModel):
     export: str | None = Field(description="The shop's export that it is, and what is taken from it, as a sentence.")
     columns: list[str]
     image_column: str | None
-    texts: int
+    texts: int = Field(description="For the language that needs the most.")
     photos_named: int
     photos_matched: int = Field(description="By an upload, or a stored id.")
-    photos_missing: list[str] = Field(description="The first few.")
+    photos_missing: list[str] = Field(description="The first few. `warnings` names uploads that are no photos.")
     warnings: list[str]
     problem: str | None = Field(description="Why a job could not start with these choices.")
+
+
+class Lack(BaseModel):
+    texts: int
+    places: list[str] = Field(description="The first few.")
 
 
 class DocumentResponse(BaseModel):
@@ -264,6 +282,8 @@ class DocumentResponse(BaseModel):
     activity: str | None = None
     error: str | None = None
     messages: list[str] = []
+    lacks: dict[str, Lack] = Field(default={}, description="By language, what its result leaves untranslated.")
+    failures: list[str] = Field(default=[], description="The first few texts and photos that failed, and why.")
 
 
 class Term(BaseModel):
@@ -303,7 +323,10 @@ class ReviewResponse(BaseModel):
 
 
 def request_body(kind: type[BaseModel], files: dict[str, bool], required: str | None = None) -> dict[str, Any]:
-    """OpenAPI for a body that ``body.py`` reads. ``files`` says of each file field whether it can be repeated."""
+    """OpenAPI for a body that ``body.py`` reads. ``files`` says of each file field whether it can be repeated.
+
+    With ``required``, which may name no field, it has to be multipart.
+    """
     fields = kind.model_json_schema()
     file = {"type": "string", "format": "binary"}
     flat = {name: each for name, each in fields["properties"].items() if name != "glossary"}
@@ -312,6 +335,6 @@ def request_body(kind: type[BaseModel], files: dict[str, bool], required: str | 
     uploads = {name: {"type": "array", "items": file} if many else file for name, many in files.items()}
     needed = [*fields.get("required", []), *filter(None, [required])]
     schemas = {"multipart/form-data": fields | {"properties": flat | uploads, "required": needed}}
-    if not required:
+    if required is None:
         schemas |= {"application/json": fields, "application/x-www-form-urlencoded": fields | {"properties": flat}}
     return {"requestBody": {"required": True, "content": {name: {"schema": each} for name, each in schemas.items()}}}

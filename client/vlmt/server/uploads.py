@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote
 
 from vlmt.formats import Captions, open_captions
 from vlmt.formats.photo_zip import unpack_photos
@@ -23,6 +24,7 @@ from vlmt.server.schemas import JobRequest
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.messages import PhotoRef
 from vlmt_common.store.photo_files import find_photos
+from vlmt_common.store.photo_refs import endings, folded, is_rooted, spellings
 
 T = TypeVar("T")
 
@@ -30,6 +32,12 @@ T = TypeVar("T")
 def upload_id(name: str) -> str:
     """A file's name, spelled as a caption's image cell is."""
     return unicodedata.normalize("NFC", posixpath.normpath(name.strip().replace("\\", "/")))
+
+
+def shared_folders(ids: Iterable[str]) -> list[str]:
+    """Those that all lie in, the outermost first."""
+    levels = zip(*(id.split("/")[:-1] for id in ids), strict=False)
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 def with_extension(upload: Upload, stem: str) -> Path:
@@ -61,18 +69,14 @@ def uploaded_captions(file: Upload, photos: Sequence[Upload], asked: JobRequest)
 
 def photo_refs(names: Collection[str], photos: Sequence[Upload]) -> dict[str, PhotoRef]:
     """A name that no upload could mean is a stored id. One that is in doubt must not be taken for that."""
-    paths = {name: upload_id(unquote(re.split("[?#]", name)[0])) if "://" in name else name for name in names}
-    found, ids = match_photos(set(paths.values()), photos), {upload_id(each.name) for each in photos}
-    endings = {ending for each in ids for ending in _endings(each)}
+    found = match_photos(names, photos)
 
-    def ref(name: str, path: str) -> PhotoRef:
-        if path in found:
-            return PhotoRef(name=name, path=str(found[path].path), uploaded=True)
-        return PhotoRef(
-            name=name, remote=True, error=UNCLEAR if path in endings or ids.intersection(_endings(path)) else None
-        )
+    def ref(name: str) -> PhotoRef:
+        if upload := found.get(name):
+            return PhotoRef(name=name, path=str(upload.path), uploaded=True)
+        return PhotoRef(name=name, remote=True, error=UNCLEAR if name in found else None)
 
-    return {name: ref(name, path) for name, path in paths.items()}
+    return {name: ref(name) for name in names}
 
 
 def unzipped(upload: Upload) -> list[Upload]:
@@ -87,40 +91,47 @@ def unzipped(upload: Upload) -> list[Upload]:
     return [Upload(upload.field, each.id, Path(each.path)) for each in find_photos([top])]
 
 
-def match_photos(names: Iterable[str], photos: Sequence[Upload]) -> dict[str, Upload]:
-    """The upload that each name means, where there is no doubt.
+def match_photos(names: Iterable[str], photos: Sequence[Upload]) -> dict[str, Upload | None]:
+    """The upload that each name means, or None where there is doubt. A name that can mean none is left out.
 
-    A browser sends a file without its folders, and a chosen folder with its own name in front. So either name may be
-    the end of the other.
+    It finds what ``photo_ref`` would find, were the uploads a folder. As a browser sends a file without its folders,
+    and a chosen folder with its own name in front, either name may also be the end of the other.
     """
-    whole: dict[str, list[Upload]] = defaultdict(list)
-    by_ending: dict[str, list[Upload]] = defaultdict(list)
-    for upload in photos:
-        image_id, *endings = _endings(upload_id(upload.name))
-        whole[image_id].append(upload)
-        for ending in endings:
-            by_ending[ending].append(upload)
+    ids = {upload: upload_id(upload.name) for upload in photos}
+    by_ending: dict[str, list[tuple[int, Upload]]] = defaultdict(list)  # with how many folders come before it
+    for upload, id in ids.items():
+        for depth, ending in enumerate(endings(id)):
+            by_ending[folded(ending)].append((depth, upload))
+    # The folders that could be given as --images: one that was chosen, and those that hold all the photos.
+    top = max(len(shared_folders(ids.values())), 1)
 
-    found: dict[str, Upload] = {}
-    claims: dict[Upload, list[str]] = defaultdict(list)
-    for name in names:
-        if candidates := whole.get(name) or by_ending.get(name):
-            depth = min(upload_id(each.name).count("/") for each in candidates)
-            nearest = [each for each in candidates if upload_id(each.name).count("/") == depth]
-            # With several, "1.jpg" means "folder/1.jpg" and not "folder/old/1.jpg".
-            if len(nearest) == 1:
-                found[name] = nearest[0]
-                claims[nearest[0]].append(name)
-        elif len(shorter := next((whole[ending] for ending in _endings(name) if ending in whole), [])) == 1:
-            claims[shorter[0]].append(name)
+    def nearest(ending: str, deepest: float) -> list[Upload]:
+        """With several, "1.jpg" means "folder/1.jpg", and not "folder/old/1.jpg" or "folder/1.JPG"."""
+        near = (each for each in by_ending.get(folded(ending), ()) if each[0] <= deepest)
+        ranks = {upload: (depth, not ids[upload].endswith(ending)) for depth, upload in near}
+        best = min(ranks.values(), default=None)
+        return [upload for upload, rank in ranks.items() if rank == best]
+
+    def look_up(name: str) -> tuple[list[Upload], bool]:
+        """And whether they have the whole of the name."""
+        paths = [endings(upload_id(path)) for path in spellings(name)]
+        whole = (nearest(ending, math.inf) for own in paths for ending in own[:1])
+        if found := next(filter(None, whole), None):
+            return found, True
+        shorter = (nearest(ending, top * is_rooted(name.replace("\\", "/"))) for own in paths for ending in own[1:])
+        return next(filter(None, shorter), []), False
+
+    looked_up = {name: look_up(name) for name in names}
+    claims: dict[Upload, set[str]] = defaultdict(set)
+    for name, (found, _) in looked_up.items():
+        if len(found) == 1:
+            claims[found[0]].add(folded(spellings(name)[-1]))
     # One "1.jpg" cannot be both "a/1.jpg" and "b/1.jpg".
-    return {claimants[0]: upload for upload, claimants in claims.items() if len(claimants) == 1} | found
-
-
-def _endings(name: str) -> list[str]:
-    """The name, and then each shorter path that it ends with, up to a sane depth."""
-    parts = name.split("/")
-    return [name, *("/".join(parts[start:]) for start in range(max(len(parts) - 16, 1), len(parts)))]
+    return {
+        name: found[0] if len(found) == 1 and (is_whole or len(claims[found[0]]) == 1) else None
+        for name, (found, is_whole) in looked_up.items()
+        if found
+    }
 
 
 def bounded(rows: Iterable[T]) -> Iterator[T]:

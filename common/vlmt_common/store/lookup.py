@@ -16,6 +16,8 @@ from vlmt_common.store.space import Digest
 from vlmt_common.store.stores import Stores
 from vlmt_common.value import Value
 
+_UPLOAD = "upload it with the `photos`"
+
 
 class Lookup(Value):
     """What a chunk of captions needs."""
@@ -63,7 +65,7 @@ def look_up(stores: Stores, refs: Sequence[PhotoRef | None], needed: Container[P
             if alias.path and read_photo(alias.path)[0] == alias.digest:
                 return in_file(ref, alias.path, alias.digest)
         detector = stores.features.source
-        remedy = f"ingest it again with --detector {detector}, or pass --images"
+        remedy = _UPLOAD if ref.remote else f"ingest it again with --detector {detector}, or pass --images"
         return _unusable(ref, f"Its file has gone, and it is stored only for another detector: {remedy}.")
 
     def locate(ref: PhotoRef) -> Located:
@@ -80,7 +82,7 @@ def look_up(stores: Stores, refs: Sequence[PhotoRef | None], needed: Container[P
         if not stores.features.detector:
             store = "the store" if ref.remote else f"store {stores.features.signature}"
             return _unusable(ref, f"No such id in {store}: import its features.")
-        remedy = "upload it with the `photos`" if ref.remote else "pass --images, or ingest it"
+        remedy = _UPLOAD if ref.remote else "pass --images, or ingest it"
         advice = f"{remedy}. If you did, check the name and the folder."
         if stores.find(ref.name, implicit=True):  # it may well have been another catalogue's 1.jpg
             return _unusable(ref, f"No such file, and its id is only from an earlier caption: {advice}")

@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.tiny import french_t5
+from vlmt.explanation import aligned_words
 
 
 def explain(world, model, *arguments, text="a red <mask> runs here"):
@@ -71,3 +73,16 @@ def test_the_photo_is_never_overwritten(world, seeing, tmp_path):
     Image.new("RGB", (8, 8)).save(photo := tmp_path / "0.png")
     result = world.run("explain", "--text", "a dog", "--image", photo, "--model", seeing, "-o", photo, code=2)
     assert "is the file being read" in result.stderr
+
+
+def test_pieces_are_aligned_with_the_words_as_typed_past_the_instruction_unknown_letters_and_hints():
+    pieces = re.findall(r" ?[^ _]+", " to German: Zo <unk> sees a | crane = der Kran_ich | near <unk>_ód <unk>_. </s>")
+    found = aligned_words("Zoë sees a crane near Łódź.", pieces, 2)
+    assert {word.text: "".join(pieces[place] for place in word.pieces).replace(" ", "") for word in found} == {
+        "Zoë": "Zo<unk>",
+        "sees": "sees",
+        "a": "a|",
+        "crane": "crane=derKranich|",
+        "near": "near",
+        "Łódź.": "<unk>ód<unk>.",
+    }

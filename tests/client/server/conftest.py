@@ -3,9 +3,11 @@ from contextlib import ExitStack
 
 import pytest
 from fastapi.testclient import TestClient
+from playwright.sync_api import expect, sync_playwright
 
 import vlmt
-from tests.client.server.harness import CAT, MASKED, PAIRS, WOMAN, photo, serving
+from tests.client.server.harness import CAT, DEADLINE_SECONDS, MASKED, PAIRS, WOMAN, photo, serving
+from tests.conftest import unavailable
 from tests.tiny import tiny_t5
 from vlmt.server.app import create_app
 from vlmt.server.engine import Engine
@@ -81,3 +83,43 @@ def server(trained, tmp_path_factory):
 def keyed(trained):
     with serving(trained / "home", "--model", "seeing", VLMT_API_KEY="s3cret") as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        unavailable("Chromium is not on PATH")
+    expect.set_options(timeout=DEADLINE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """It must ask only its own server, break no rule of its content policy, and raise nothing."""
+    faults, urls = [], []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.set_default_timeout(DEADLINE_SECONDS * 1000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda request: urls.append(request.url))
+        yield page
+        assert page.evaluate("window.ran") is None
+    assert faults == []
+    assert [url for url in urls if not url.startswith((urls[0], "blob:", "data:"))] == []
+
+
+@pytest.fixture
+def axe(request):
+    """Gives a page's violations of accessibility."""
+    script = request.config.rootpath / ".env/axe/node_modules/axe-core/axe.min.js"
+    if not script.exists():
+        unavailable("axe-core is not installed: npm install --prefix .env/axe axe-core@4")
+
+    def violations(page):
+        page.evaluate(script.read_text())
+        found = page.evaluate("axe.run()")["violations"]
+        return [(each["id"], each["nodes"][0]["html"]) for each in found]
+
+    return violations

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import openpyxl
 import skimage.data
-from PIL import Image
+from PIL import ExifTags, Image
 
 DEADLINE_SECONDS = 180
 MASKED = "a <mask> sits here"
@@ -36,6 +36,13 @@ def photo(name, kind="JPEG", side=256):
     image.thumbnail((side, side))
     data = io.BytesIO()
     image.save(data, kind)
+    return data.getvalue()
+
+
+def captioned(name, description):
+    image, exif = Image.open(io.BytesIO(photo(name))), Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = description
+    image.save(data := io.BytesIO(), "JPEG", exif=exif)
     return data.getvalue()
 
 

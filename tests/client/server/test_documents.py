@@ -1,15 +1,17 @@
 """What the page does with a file, through its routes: the real app with the toy model."""
 
 import codecs
+import io
 import os
 import re
 import threading
 import time
+import zipfile
 from hashlib import sha256
 
 import pytest
 
-from tests.client.server.harness import until, workbook, zipped
+from tests.client.server.harness import captioned, photo, until, workbook, zipped
 from tests.toy_world import MASKED, seen
 from vlmt import Client, Translation, services
 from vlmt_common.memory import Memory
@@ -37,8 +39,10 @@ def translated(http, document, **fields):
 def batches(monkeypatch):
     """A translator that shouts, and does a batch each time that this is released."""
     turn = threading.Semaphore(0)
+    turn.asked = []
 
     def translate(settings, work, rows, photos):
+        turn.asked += [row.source for row in rows]
         assert turn.acquire(timeout=60)
         return [Translation(text=row.source.upper(), score=0) for row in rows]
 
@@ -190,6 +194,101 @@ def test_a_cancel_during_the_last_batch_gives_the_true_count(http, batches, rout
     http.post(f"{route}/{job}/cancel")
     status = ended(http, f"{route}/{job}")
     assert status["done"] == sum(map(str.isupper, http.get(f"{route}/{job}/result").text))
+
+
+@pytest.mark.parametrize("line", ["Dog {}.", "Dog {0}. Cat {0}. Wash it.", "Wash it. Dog {}."])
+def test_a_stopped_job_keeps_what_was_shown_as_done_says_what_it_lacks_and_goes_on(http, batches, line):
+    text = "".join(f"{line.format(number)}\n" for number in range(24))
+    http.post(f"{(document := upload(http, 'a.txt', text.encode()))}/start", data={"targets": "de"})
+    batches.release(2)
+    until(lambda: len(batches.asked) >= 12)
+    shown = http.get(document).json()["done"]
+    threading.Timer(0.3, batches.release).start()
+    http.post(f"{document}/cancel")
+    status, result = ended(http, document), http.get(f"{document}/result")
+    done = sum(map(str.isupper, result.text.splitlines()))
+    assert 3 <= shown <= status["done"] == done < 24
+    lack = {"texts": 24 - done, "places": [f"line {done + step}" for step in range(1, 6)]}
+    assert (status["lacks"], result.headers["Vlmt-Untranslated"]) == ({"de": lack}, str(24 - done))
+
+    assert http.post(f"{document}/resume").json()["done"] == done
+    batches.release(100)
+    assert {"state": "done", "done": 24, "lacks": {}}.items() <= ended(http, document).items()
+    assert (http.get(f"{document}/result").text, len(batches.asked)) == (text.upper(), len(set(batches.asked)))
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_lumas_export_finds_all_its_photos_in_its_media_folder(http, shared, as_zip):
+    luma = shared / "products/luma"
+    photos = {str(path.relative_to(luma)): path.read_bytes() for path in luma.glob("media/**/*.jpg")}
+    sent = [("media.zip", zipped(photos))] if as_zip else photos.items()
+    found = http.post(f"{upload(http, 'products.csv', (luma / 'products.csv').read_bytes(), *sent)}/preview").json()
+    assert (found["photos_matched"], found["photos_named"], found["warnings"]) == (92, 92, [])
+
+
+def test_a_web_page_for_a_photo_and_a_row_with_a_cell_too_many_are_told_before_the_start(http):
+    table = f"source,image\n{MASKED},1.jpg\nthe dog, the cat,1.jpg\n{MASKED},2.jpg\n"
+    document = upload(http, "a.csv", table.encode(), ("1.jpg", b"cat"), ("2.jpg", b"<!doctype html>"))
+    found = http.post(f"{document}/preview").json()
+    row, page = found["warnings"]
+    assert (found["photos_matched"], row.startswith("Line 3"), bool(re.match(".*2.jpg.*web page", page))) == (1, 1, 1)
+    status = translated(http, document)
+    assert (status["lacks"]["de"]["places"], any(row in each for each in status["failures"])) == (["line 3"], True)
+
+
+def test_going_on_without_photos_is_told_in_the_servers_own_words(http):
+    document = upload(http, "a.md", f"![{MASKED}](1.jpg)".encode())
+    [message] = translated(http, document)["messages"]
+    assert message.endswith("upload the file again with its `photos`.")
+
+
+def test_an_encoding_may_be_spelled_as_people_do(http):
+    document = upload(http, "a.txt", "café".encode("cp1252"))
+    assert (
+        http.post(f"{document}/preview", json={"encoding": "Windows 1252"}).json()["sheets"][0]["rows"][0][1] == "café"
+    )
+
+
+def test_a_bilingual_file_is_previewed_for_the_languages_that_are_asked_for(http):
+    po = b'msgid ""\nmsgstr "Language: de\\n"\n\nmsgid "the dog"\nmsgstr "der Hund"\n'
+    document = upload(http, "de.po", po)
+    french, german = (http.post(f"{document}/preview", json={"targets": [each]}).json() for each in ("fr", "de"))
+    assert (french["texts"], french["problem"], "has all its translations into de" in german["problem"]) == (1, None, 1)
+
+
+def test_photos_alone_have_their_own_captions_translated_each_with_its_photo(http, monkeypatch):
+    cat, dog = captioned("chelsea", MASKED), captioned("astronaut", MASKED)
+    toy = services.extract
+    monkeypatch.setattr(services, "extract", lambda *a: toy(*a[:2], [b"cat" if x == cat else b"dog" for x in a[2]]))
+    photos = {"shoot/a/1.jpg": cat, "shoot/b/1.jpg": dog, "shoot/bare.jpg": photo("coffee"), "shoot/x.jpg": b"<html>"}
+    answer = http.post("/documents", files={"photos": ("p.zip", zipped(photos))}).json()
+    found = http.post(f"{(document := '/documents/' + answer['id'])}/preview").json()
+    assert (answer["name"], found["texts"], found["photos_matched"], found["problem"]) == ("shoot", 2, 2, None)
+    assert re.search("bare.jpg.*x.jpg.*web page", " ".join(found["warnings"]))
+    assert translated(http, document)["done"] == 2
+    sidecars = zipfile.ZipFile(io.BytesIO(http.get(f"{document}/result").content))
+    assert sidecars.namelist() == ["a/1.xmp", "b/1.xmp"]
+    assert [
+        seen(animal) in sidecars.read(name).decode() for animal, name in [("cat", "a/1.xmp"), ("dog", "b/1.xmp")]
+    ] == [True] * 2
+
+    translated(http, one := upload(http, "1.jpg", cat))
+    result = http.get(f"{one}/result")
+    assert (result.headers["Content-Disposition"].endswith("1.xmp"), seen("cat") in result.text) == (True, True)
+    assert "No description" in http.post(f"{upload(http, 'bare.jpg', photo('coffee'))}/preview").json()["problem"]
+
+
+def test_photos_that_are_the_file_stay_in_its_folder_whatever_their_names(http, settings):
+    names = ["../../../a.jpg", "/b.jpg", "..\\.x\\c.jpg", "notes.txt"]
+    id = http.post("/documents", files=[("photos", (name, b"cat")) for name in names]).json()["id"]
+    top = settings.home / "uploads" / id / "file/photos"
+    assert {str(path.relative_to(top)) for path in settings.home.parent.rglob("*.jpg")} == {
+        "a.jpg",
+        "b.jpg",
+        "x/c.jpg",
+    }
+    for refused in ([], ["notes.txt"], ["a.jpg", "a.jpg"]):
+        assert http.post("/documents", files=[("photos", (name, b"cat")) for name in refused]).status_code == 400
 
 
 def test_a_new_server_has_the_jobs_and_drops_old_files_that_were_never_started(serve, settings):

@@ -45,11 +45,11 @@ def test_a_caption_and_a_workbook_with_an_edit(firefox, server, tmp_path):
     find("#photos").send_keys(str(cat))
     find("#file-state", "1 of 2 photos matched")
     find("#start").click()
-    find("#jobs li:first-child .name", "fox.xlsx")
-    find("#jobs li:first-child button", "Review").click()
+    find("#jobs > li:first-child .name", "fox.xlsx")
+    find("#jobs > li:first-child button", "Review").click()
     find("#rows textarea[aria-label$=B3]").send_keys(Keys.END, " und grün", Keys.ENTER)
     find("#rows .saved", "Saved")
-    find("#jobs li:first-child button", "Download German").click()
+    find("#jobs > li:first-child button", "Download German").click()
     saved = tmp_path / "fox.de.xlsx"
     until(lambda: saved.exists() and saved.stat().st_size and not list(tmp_path.glob("*.part")))
     cells = [cell.value for cell in openpyxl.load_workbook(saved).active["B"]]

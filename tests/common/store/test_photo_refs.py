@@ -63,6 +63,8 @@ def test_a_confined_files_messages_hide_its_folder(tmp_path):
     [
         ("/m/h/a.jpg", "m/h/a.jpg"),
         ("/m/h/a.jpg", "a.jpg"),
+        ("/M/h/\xc9.JPG", "m/H/e\u0301.jpg"),
+        ("C:\\shop\\m\\a.jpg", "m/a.jpg"),
         ("https://cdn.example.com/a.jpg?v=1", "a.jpg"),
         ("https://cdn.example.com/w_3,h_2/m/a%20b.jpg#top", "m/a b.jpg"),
         ("a%20b.jpg?v=2", "a b.jpg"),
@@ -78,6 +80,11 @@ def test_a_confined_files_messages_hide_its_folder(tmp_path):
 def test_photos_are_found_as_catalogues_name_them(tmp_path, cell, file):
     path = touch(tmp_path / file)
     assert photo_ref(cell, [tmp_path]).path == path
+
+
+def test_case_tells_apart_only_files_that_differ_in_nothing_else(tmp_path):
+    paths = [touch(tmp_path / name) for name in ("a.jpg", "A.jpg")]
+    assert [photo_ref(name, [tmp_path]).path for name in ("a.jpg", "A.jpg", "A.JPG")] == [*paths, None]
 
 
 def test_the_longest_match_of_an_address_wins(tmp_path):

@@ -78,7 +78,8 @@ def test_a_photo_that_goes_against_the_sentence_is_flagged_or_passed_over(writer
 
 def test_a_small_region_that_shows_the_sense_decides_it(writer):
     scene = Scene(regions(embedding("kitchen"), ("bird", FAR, embedding("bat", "flying bat"))))
-    assert "= die Fledermaus" in rewritten(writer, "A bat is here.", scene)[0]
+    hinted, rewriter = rewritten(writer, "A bat is here.", scene)
+    assert ("= die Fledermaus" in hinted, [each.region for each in rewriter.choices]) == (True, [1])
 
 
 def test_each_occurrence_of_a_word_is_decided_by_itself(writer):

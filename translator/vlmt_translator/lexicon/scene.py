@@ -41,9 +41,16 @@ class Scene:
 
         That is the region that shows one of them best, since a word means one thing.
         """
-        centred, mean, spread = self._background
-        scores = (embeddings.vectors(embeddings.PHOTOS, senses) @ centred.T - mean) / spread
+        scores = self._scores(senses)
         return scores[:, [0, int(scores.max(0).argmax())]].mean(1, dtype=np.float32)
+
+    def region_of(self, senses: Sequence[Sense]) -> int:
+        """The place in the record of the one that ``likeness`` goes by."""
+        return [0, *self._regions][self._scores(senses).max(0).argmax()]
+
+    def _scores(self, senses: Sequence[Sense]) -> Vectors:
+        centred, mean, spread = self._background
+        return np.asarray((embeddings.vectors(embeddings.PHOTOS, senses) @ centred.T - mean) / spread, np.float32)
 
     @cached_property
     def person(self) -> tuple[Person, float] | None:

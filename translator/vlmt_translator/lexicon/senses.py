@@ -92,7 +92,14 @@ class Chooser:
             by=decision.by,
             confidence=decision.confidence and round(decision.confidence, 3),
             rivals=tuple(sorted(rivals, key=lambda rival: -rival.confidence)),
+            region=self._region(decision),
         )
+
+    def _region(self, decision: Decision) -> int | None:
+        """A gender is told from the whole photo."""
+        if decision.by != "photo" or not self.scene:
+            return None
+        return 0 if decision.is_guess else self.scene.region_of([sense for sense, _ in decision.mention.senses])
 
     def _named(self, decision: Decision) -> Sense | None:
         """A choice for one occurrence holds even where the tagger sees no noun."""

@@ -1,18 +1,23 @@
 // Calls to the server that served this page.
 
-import { byId } from "./dom.js";
+import { element } from "./dom.js";
+import { askForKey, authorisation, keyAccepted } from "./key.js";
 
 const NO_ANSWER = "The server does not answer: check that 'vlmt serve' is running.";
-const CONTROLS = { photos: "Photos", encoding: "Encoding", columns: "Text columns", image_column: "Photo column" };
+const STOPPED = "The upload was stopped.";
+const CONTROLS = {
+  q: "Caption",
+  photos: "Photos",
+  encoding: "Encoding",
+  columns: "Text columns",
+  image_column: "Photo column",
+  targets: "Languages",
+  terms: "Terms",
+};
 
 // The server's messages name a request's `field`, which the user knows by its control's label.
 export const worded = (message) =>
   message.replace(/`(\w+)`/g, (whole, field) => (Object.hasOwn(CONTROLS, field) ? `“${CONTROLS[field]}”` : whole));
-
-function authorisation() {
-  const key = byId("key").value.trim();
-  return key ? { Authorization: `Bearer ${key.replace(/[^!-~]/g, "?")}` } : {};
-}
 
 function refusal(status, text) {
   let message = `The server answered with status ${status}.`;
@@ -36,11 +41,17 @@ async function notSent(body) {
   return new Error(NO_ANSWER);
 }
 
+// One that lacks the right key waits for it, and is then sent again.
 export async function call(path, options = {}) {
-  const headers = { ...options.headers, ...authorisation() };
-  const response = await fetch(path, { ...options, headers }).catch(async (error) => {
+  const key = authorisation();
+  const response = await fetch(path, { ...options, headers: { ...options.headers, ...key } }).catch(async (error) => {
     throw error.name === "AbortError" ? error : await notSent(options.body);
   });
+  if (response.status === 401 || (response.status === 403 && key.Authorization)) {
+    await askForKey(key);
+    return call(path, options);
+  }
+  keyAccepted(key);
   if (!response.ok) throw refusal(response.status, await response.text());
   return response;
 }
@@ -53,8 +64,17 @@ export async function post(path, body = {}, signal = undefined) {
   return (await call(path, { method: "POST", body, signal, ...json })).json();
 }
 
+// A link cannot send the key, so a download is fetched first.
+export async function saveAs(response, name) {
+  const link = Object.assign(element("a"), { href: URL.createObjectURL(await response.blob()), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
 // fetch cannot tell how much it has sent.
-export function upload(path, body, signal, onProgress) {
+export async function upload(path, body, signal, onProgress) {
+  await call("models"); // so that no upload is made in vain for want of the key
+  if (signal.aborted) throw new Error(STOPPED);
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", path);
@@ -63,7 +83,7 @@ export function upload(path, body, signal, onProgress) {
     request.onload = () =>
       request.status < 300 ? resolve(JSON.parse(request.response)) : reject(refusal(request.status, request.response));
     request.onerror = () => notSent(body).then(reject);
-    request.onabort = () => reject(new Error("The upload was cancelled."));
+    request.onabort = () => reject(new Error(STOPPED));
     signal.onabort = () => request.abort();
     request.send(body);
   });

@@ -5,55 +5,50 @@ import { byId, element } from "./dom.js";
 const PALETTE = ["#ffd400", "#00e5ff", "#ff7ad9", "#7dff6b", "#ff9d45", "#c5b3ff"];
 const WHOLE = "#9aa7b8";
 const CONFIDENT = 0.5;
-const SPECIAL = /^\s*<\/?(s|pad)>$/;
+const MOST_SHARES = 6;
 
 const isScene = (region) => region.class === "scene";
 const nameOf = (region) =>
   isScene(region) ? "whole scene" : [region.attribute, region.class].filter(Boolean).join(" ") || "region";
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
-// Each word with the places of its pieces.
-function wordsOf(pieces) {
-  const words = [];
-  pieces.forEach((piece, place) => {
-    if (SPECIAL.test(piece)) return;
-    if (!words.length || piece.startsWith(" ")) words.push({ text: "", places: [] });
-    words.at(-1).text += piece.trim();
-    words.at(-1).places.push(place);
-  });
-  return words.filter((word) => word.text);
-}
-
-// Some backbones put an instruction before the caption.
-function withoutInstruction(words, caption) {
-  const letters = (text) => text.replace(/\s/g, "").toLowerCase();
-  const wanted = letters(caption);
-  const from = (start) => letters(words.slice(start).map((word) => word.text).join(""));
-  const exact = words.findIndex((_, start) => from(start) === wanted);
-  return words.slice(Math.max(exact < 0 ? words.findIndex((word) => wanted.startsWith(letters(word.text))) : exact, 0));
-}
+const percent = (share) => `${Math.round(100 * share)}%`;
 
 function coloured(node, colour) {
   node.style.setProperty("--colour", colour);
   return node;
 }
 
-// Returns the colour and the element of each box, by its corners.
-function drawRegions(found, seen) {
-  const regions = [...seen.filter((region) => !isScene(region)), ...found.filter((each) => each.confidence >= CONFIDENT)];
+const isWhole = (region) => `${region.box}` === "0,0,1,1";
+
+function boxOf(region, label) {
+  const [x0, y0, x1, y1] = region.box.map((share) => 100 * share);
+  const box = element("span", "", x0 > 60 ? "box right" : "box");
+  Object.assign(box.style, { left: `${x0}%`, top: `${y0}%`, width: `${x1 - x0}%`, height: `${y1 - y0}%` });
+  box.append(element("span", label));
+  return box;
+}
+
+// The confident ones, and those that decided a word. Returns the colour and the element of each box, by its corners.
+function drawRegions(found, choices) {
+  const decided = (region) => choices.filter((choice) => found[choice.region] === region).map(({ word }) => `“${word}”`);
+  const shown = found.filter((region) => region.box && (region.confidence >= CONFIDENT || decided(region).length));
   const drawn = new Map();
-  for (const region of regions) {
-    if (!region.box || drawn.has(`${region.box}`)) continue;
-    const [x0, y0, x1, y1] = region.box.map((share) => 100 * share);
-    const colour = PALETTE[drawn.size % PALETTE.length];
-    const box = coloured(element("span", "", x0 > 75 ? "box right" : "box"), colour);
-    Object.assign(box.style, { left: `${x0}%`, top: `${y0}%`, width: `${x1 - x0}%`, height: `${y1 - y0}%` });
-    box.hidden = `${region.box}` === "0,0,1,1"; // some detectors describe only the whole photo
-    if (drawn.size < PALETTE.length) box.append(element("span", region.class ?? ""));
-    const chip = coloured(element("li", `${nameOf(region)} ${Math.round(100 * region.confidence)}%`), colour);
+  for (const region of shown.toSorted((a, b) => decided(b).length - decided(a).length)) {
+    if (drawn.has(`${region.box}`)) continue;
+    const words = decided(region).join(", ");
+    const label = `${isWhole(region) ? "whole photo: " : ""}${nameOf(region)} ${percent(region.confidence)}`;
+    const colour = isWhole(region) && !words ? WHOLE : PALETTE[drawn.size % PALETTE.length];
+    const box = coloured(boxOf(region, words ? `${isWhole(region) ? "whole photo" : region.class} decided ${words}` : label), colour);
+    const chip = coloured(element("li", words ? `${label}, decided ${words}` : label), colour);
+    for (const node of [box, chip]) node.classList.toggle("decided", Boolean(words));
+    box.classList.toggle("whole", isWhole(region));
+    box.classList.toggle("minor", !words && drawn.size >= PALETTE.length); // more labels would hide each other
+    chip.addEventListener("pointerenter", () => box.classList.add("pointed"));
+    chip.addEventListener("pointerleave", () => box.classList.remove("pointed"));
     drawn.set(`${region.box}`, { colour, box, chip });
   }
-  byId("boxes").replaceChildren(...[...drawn.values()].map((each) => each.box));
+  byId("boxes").replaceChildren(...[...drawn.values()].map((each) => each.box).reverse());
   byId("regions").replaceChildren(...[...drawn.values()].map((each) => each.chip));
   return drawn;
 }
@@ -70,22 +65,20 @@ export function clearRegions() {
   drawRegions([], []);
 }
 
-// A long caption has no attention.
-export function showAttention(caption, found, attention) {
-  const { source = [], target = [], regions = [], weights } = attention ?? {};
-  const drawn = drawRegions(found, regions);
-  const sourceWords = withoutInstruction(wordsOf(source), caption);
-  const targetWords = wordsOf(target);
+// A long caption has no attention, and nor has a language model.
+export function showAttention({ regions: found, choices, attention }) {
+  const { source = [], source_words: sourceWords = [], target_words: targetWords = [], regions = [], weights } = attention ?? {};
+  const drawn = drawRegions(found, choices);
   byId("attention").hidden = !targetWords.length;
   if (!targetWords.length) return;
 
-  const share = (word, column) => sum(word.places.map((row) => weights[row][column])) / word.places.length;
+  const share = (word, column) => sum(word.pieces.map((row) => weights[row][column])) / (word.pieces.length || 1);
   const onRegions = targetWords.map((word) => regions.map((_, index) => share(word, source.length + index)));
   const longest = Math.max(...onRegions.flat(), 1e-6); // one scale for all words, so that they can be compared
 
   function select(index) {
     radios[index].checked = true;
-    const onWords = sourceWords.map((word) => sum(word.places.map((column) => share(targetWords[index], column))));
+    const onWords = sourceWords.map((word) => sum(word.pieces.map((column) => share(targetWords[index], column))));
     const spans = sourceWords.map((word, place) => {
       const span = element("span", word.text);
       span.style.setProperty("--heat", onWords[place] / Math.max(...onWords, 1e-6));
@@ -98,7 +91,8 @@ export function showAttention(caption, found, attention) {
       mark?.box.style.setProperty("--heat", onRegions[index][place] / longest);
       return shareRow(nameOf(region), onRegions[index][place], longest, mark?.colour ?? WHOLE);
     });
-    byId("shares").replaceChildren(...rows);
+    const heaviest = [...rows.keys()].sort((a, b) => onRegions[index][b] - onRegions[index][a]).slice(0, MOST_SHARES);
+    byId("shares").replaceChildren(...rows.filter((_, place) => heaviest.includes(place)));
   }
 
   const radios = targetWords.map(() => Object.assign(element("input", "", "unseen"), { type: "radio", name: "word" }));

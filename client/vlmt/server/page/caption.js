@@ -2,58 +2,73 @@
 
 import { call, post, worded } from "./api.js";
 import { clearRegions, showAttention } from "./attention.js";
-import { acceptDrops, byId, isEnter, setBusy } from "./dom.js";
-import { chosenModel, withModel } from "./models.js";
+import { acceptDrops, byId, isEnter, onFiles, setBusy } from "./dom.js";
+import { chosenModel, formality, modelsReady } from "./models.js";
 import { chosenSenses, forgetSenses, showSenses } from "./senses.js";
 
 const SAMPLE_CAPTION = "The pilot is smiling.";
+const MAX_PHOTO_BYTES = 255 << 20; // what fits into a request
 
 let photo = null;
+let reading = Promise.resolve(); // of the photos that were chosen, in turn
 let asking = null;
-
-function showPreview(url) {
-  if (url) byId("preview").src = url;
-  byId("frame").hidden = !url;
-  byId("prompt").hidden = Boolean(url);
-}
 
 function clearAnswer() {
   byId("translations").hidden = byId("senses").hidden = byId("attention").hidden = true;
-  byId("remarks").textContent = "";
+  byId("remarks").textContent = byId("engine").textContent = byId("caption-error").textContent = "";
   clearRegions();
 }
 
-function setPhoto(file) {
+function setPhoto(file, preview) {
   photo = file;
-  asking?.abort();
-  byId("photo").value = ""; // so that choosing the same file again is a change
-  byId("remove-photo").hidden = !file;
-  byId("sample").hidden = Boolean(file);
-  forgetSenses();
+  byId("remove-photo").hidden = byId("frame").hidden = !file;
+  byId("sample").hidden = byId("prompt").hidden = Boolean(file);
   byId("photo-name").textContent = file?.name ?? "";
   URL.revokeObjectURL(byId("preview").src);
-  showPreview(file && URL.createObjectURL(file));
+  if (file) byId("preview").src = URL.createObjectURL(preview);
+  forgetSenses();
   clearAnswer();
   translate();
 }
 
+// The server draws it, as browsers cannot show HEIC, and says at once what is wrong with a file that is no photo.
+async function previewOf(file, isFolder) {
+  if (isFolder) throw new Error("It is a folder: drop one photo here, or the folder under “A file”.");
+  if (file.size > MAX_PHOTO_BYTES) throw new Error(`It is over the limit of ${MAX_PHOTO_BYTES >> 20} MiB: save it as JPEG, or smaller.`);
+  const body = new FormData();
+  body.set("photo", file);
+  return (await call("preview", { method: "POST", body })).blob();
+}
+
+function choosePhoto(file, isFolder = false) {
+  reading = reading.then(async () => {
+    byId("photo-error").textContent = "";
+    try {
+      setPhoto(file, await previewOf(file, isFolder));
+    } catch (error) {
+      byId("photo-error").textContent = `${file.name} is not used. ${error.message}`;
+    }
+  });
+}
+
 async function trySample() {
   const sample = await (await call("sample")).blob();
-  byId("caption").value = SAMPLE_CAPTION;
-  setPhoto(new File([sample], "astronaut.png"));
+  if (!byId("caption").value.trim()) byId("caption").value = SAMPLE_CAPTION;
+  choosePhoto(new File([sample], "astronaut.png"));
   byId("translate").focus();
 }
 
-function showAnswer(caption, answer) {
-  showPreview(answer.preview);
+function showAnswer(answer) {
+  const { target, llm } = chosenModel();
   byId("with-row").hidden = !answer.preview;
   byId("with").textContent = answer.translation;
   byId("without").textContent = answer.without_photo;
   byId("translations").hidden = false;
-  for (const id of ["with", "without", "target-words"]) byId(id).lang = chosenModel().target;
+  for (const id of ["with", "without", "target-words"]) byId(id).lang = target;
+  byId("engine").textContent = llm ? `Written by ${answer.model}.` : "";
   byId("remarks").textContent = worded([answer.warning ?? "", ...answer.reasons].join(" ").trim());
-  showSenses(answer.choices, chosenModel().target, translate);
-  showAttention(caption, answer.regions, answer.attention);
+  showSenses(answer.choices, target, translate);
+  showAttention(answer);
   byId("answer").scrollIntoView({ block: "nearest" });
 }
 
@@ -65,18 +80,20 @@ function setAsking(request) {
 
 async function translate() {
   const caption = byId("caption").value;
-  if (!caption.trim()) return;
   asking?.abort(); // an earlier answer must not arrive after this one
+  if (!caption.trim()) return clearAnswer();
   const request = new AbortController();
   setAsking(request);
   byId("caption-error").textContent = "";
   try {
-    const body = withModel(new FormData());
-    body.set("q", caption);
-    body.set("senses", chosenSenses());
-    body.set("guess_gender", byId("guess-gender").checked);
+    await Promise.all([modelsReady(), reading]);
+    const { name, source, target, picks_senses } = chosenModel();
+    const fields = { q: caption, model: name, source, target, formality: formality(), guess_gender: byId("guess-gender").checked };
+    const body = new FormData();
+    for (const [field, value] of Object.entries(fields)) body.set(field, value);
+    if (picks_senses) body.set("senses", chosenSenses(caption));
     if (photo) body.set("photo", photo);
-    showAnswer(caption, await post("explain", body, request.signal));
+    showAnswer(await post("explain", body, request.signal));
   } catch (error) {
     if (request.signal.aborted) return;
     clearAnswer();
@@ -87,12 +104,10 @@ async function translate() {
 }
 
 export function setUpCaption() {
-  const card = byId("caption-card");
-  for (const id of ["model", "guess-gender"]) byId(id).addEventListener("change", translate);
-  byId("caption").addEventListener("input", forgetSenses);
-  byId("sample").addEventListener("click", () => trySample().catch((error) => (byId("caption-error").textContent = error.message)));
-  byId("photo").addEventListener("change", ({ target }) => target.files.length && setPhoto(target.files[0]));
-  byId("preview").addEventListener("error", () => showPreview(null)); // as for HEIC, until the server has drawn it
+  for (const id of ["model", "formality", "guess-gender"]) byId(id).addEventListener("change", translate);
+  byId("caption").addEventListener("input", ({ target }) => target.value.trim() || translate());
+  byId("sample").addEventListener("click", () => trySample().catch((error) => (byId("photo-error").textContent = error.message)));
+  onFiles("photo", ([file]) => choosePhoto(file));
   byId("remove-photo").addEventListener("click", () => {
     setPhoto(null);
     byId("photo").focus();
@@ -106,11 +121,14 @@ export function setUpCaption() {
     event.preventDefault();
     byId("caption-form").requestSubmit();
   });
-  acceptDrops(card, ({ files }) => setPhoto(files[0]));
-  card.addEventListener("paste", (event) => {
+  acceptDrops(byId("caption-card"), ({ files, items }) => {
+    choosePhoto(files[0], [...items].find((item) => item.kind === "file").webkitGetAsEntry()?.isDirectory);
+  });
+  document.addEventListener("paste", (event) => {
     const { files, types } = event.clipboardData;
     if (!files.length || types.includes("text/plain")) return; // a spreadsheet copies a cell as a picture too
     event.preventDefault();
-    setPhoto(files[0]);
+    choosePhoto(files[0]);
+    byId("drop").scrollIntoView({ block: "nearest" });
   });
 }

@@ -29,6 +29,14 @@ export function acceptDrops(target, onDrop) {
   });
 }
 
+export function onFiles(id, use) {
+  byId(id).addEventListener("change", ({ target }) => {
+    const files = [...target.files];
+    target.value = ""; // so that choosing the same file again is a change
+    if (files.length) use(files);
+  });
+}
+
 export const isEnter = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing;
 
 // A disabled button would lose the keyboard's focus.

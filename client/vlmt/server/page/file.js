@@ -1,15 +1,19 @@
 // A file with its photos: upload them, choose what to translate from what is there, and start a job.
 
 import { call, post, upload, worded } from "./api.js";
-import { acceptDrops, byId, counted, element, setBusy } from "./dom.js";
+import { acceptDrops, byId, counted, element, onFiles, setBusy } from "./dom.js";
 import { refreshJobs } from "./jobs.js";
-import { chosenModel, languageName, modelsForFile } from "./models.js";
+import { chosenModel, formality, languageName, modelsForFile, modelsReady } from "./models.js";
 
-const PHOTO = /^[^.].*\.(jpe?g|jpe|jfif|mpo|png|webp|gif|bmp|tiff?|hei[cf]|hif|avif|jp2|p[pg]m|zip)$/i;
+const PHOTO = /^[^.].*\.(jpe?g|jpe|jfif|mpo|png|webp|gif|bmp|tiff?|hei[cf]|hif|avif|jp2|p[pg]m|xmp|zip)$/i;
 
-let draft = null; // the id of the file that the server has, until its job starts
+const OWN_CAPTIONS = Symbol("the photos stand in for a file");
+
+let source = null; // the file, or OWN_CAPTIONS
+let draft = null; // its id on the server, until its job starts
 let hasChoices = false; // whether the controls hold this file's columns
-let photos = []; // those that wait for a file, each with its path
+let photos = new Map(); // by their paths. They are kept until a job starts or they are removed.
+let glossary = null;
 let sending = null;
 let steps = Promise.resolve();
 
@@ -22,6 +26,7 @@ function queue(step) {
     byId("file-error").textContent = "";
     setBusy(byId("start"), true);
     try {
+      await modelsReady();
       await step();
     } catch (error) {
       say("");
@@ -43,8 +48,9 @@ async function send(path, body) {
 }
 
 function choices() {
-  const columns = hasChoices ? { columns: ticked("columns"), image_column: byId("image-column").value } : {};
-  return { ...columns, encoding: byId("encoding").value.trim() };
+  const [image_column, targets] = [byId("image-column").value, ticked("languages")];
+  const table = hasChoices ? { columns: ticked("columns"), image_column, use_photos: Boolean(image_column) } : {};
+  return { ...table, targets, encoding: byId("encoding").value };
 }
 
 function checkbox(text, value, checked) {
@@ -92,64 +98,108 @@ async function preview() {
   const found = await post(`documents/${draft}/preview`, choices());
   if (!hasChoices) showChoices(found);
   byId("setup").hidden = false;
+  byId("export").textContent = found.export ?? "";
   say(found.problem ? "" : summary(found));
   byId("file-error").textContent = worded(found.problem ?? "");
   byId("file-warnings").replaceChildren(...found.warnings.map((warning) => element("li", worded(warning))));
 }
 
 function forgetFile() {
-  draft = null;
+  source = draft = null;
   hasChoices = false;
   byId("setup").hidden = true;
-  byId("encoding").value = byId("file-name").textContent = ""; // the next file has an encoding of its own
+  byId("encoding").value = byId("file-name").textContent = byId("export").textContent = ""; // the next file has an encoding of its own
   for (const id of ["sheets", "file-warnings"]) byId(id).replaceChildren();
+  showPhotos();
 }
 
-// A new file takes over the photos of the one that it replaces.
-async function add(file, more) {
-  photos.push(...more);
-  if (!file && !draft) return say(`${counted(photos.length, "photo")} chosen. Now choose the file that names them.`);
+function showPhotos() {
+  const zips = [...photos.keys()].filter((path) => /\.zip$/i.test(path)).length;
+  const parts = [photos.size > zips && counted(photos.size - zips, "photo"), zips && counted(zips, "zip")];
+  byId("photo-count").textContent = `${parts.filter(Boolean).join(" and ")} chosen.`;
+  byId("chosen-photos").hidden = !photos.size;
+  byId("own-captions").hidden = Boolean(source);
+}
+
+function setGlossary(chosen) {
+  glossary = chosen;
+  byId("glossary-name").textContent = chosen?.name ?? "";
+  byId("remove-glossary").hidden = !chosen;
+}
+
+function withPhotos(entries) {
   const body = new FormData();
-  if (file) body.set("file", file);
-  for (const [photo, path] of file ? photos : more) body.append("photos", photo, path);
-  if (file) {
-    if (draft) call(`documents/${draft}`, { method: "DELETE" }).catch(() => {}); // else the server drops it in a day
-    forgetFile();
-  }
-  const { id, name } = await send(file ? "documents" : `documents/${draft}/photos`, body).catch((error) => {
-    photos = [];
-    throw error;
-  });
-  draft = id;
+  for (const [path, photo] of entries) body.append("photos", photo, path);
+  return body;
+}
+
+function discardDraft() {
+  if (draft) call(`documents/${draft}`, { method: "DELETE" }).catch(() => {}); // else the server drops it in a day
+  forgetFile();
+}
+
+// It takes over the photos of the file that it replaces.
+async function setFile(chosen) {
+  discardDraft();
+  const body = withPhotos(photos);
+  if (chosen !== OWN_CAPTIONS) body.set("file", chosen);
+  const { id, name } = await send("documents", body);
+  [source, draft] = [chosen, id];
   byId("file-name").textContent = name;
+  showPhotos();
   await preview();
+}
+
+// `more` has each photo with its path. Those that the server refuses for a file that it has are not kept.
+async function add(chosen, more) {
+  const isAdded = !chosen && draft && source !== OWN_CAPTIONS;
+  if (isAdded) await send(`documents/${draft}/photos`, withPhotos(more));
+  photos = new Map([...photos, ...more]);
+  showPhotos();
+  if (isAdded) await preview();
+  else if (chosen ?? source) await setFile(chosen ?? source);
+  else say("Now choose the file that names the photos, or translate their own captions.");
+}
+
+async function removePhotos() {
+  photos = new Map();
+  byId("photos").focus();
+  say("");
+  if (source && source !== OWN_CAPTIONS) await setFile(source);
+  else discardDraft();
 }
 
 async function start() {
   if (!draft) return;
-  const languages = ticked("languages");
-  if (!languages.length) throw new Error("Tick at least one of the “Languages”.");
-  const { columns = [], ...fields } = choices();
+  const { columns = [], targets, ...fields } = choices();
+  if (!targets.length) throw new Error("Tick at least one of the “Languages”.");
   if (hasChoices && !columns.length) throw new Error("Tick at least one of the “Text columns”.");
   const body = new FormData();
-  for (const [name, value] of Object.entries({ ...fields, source: chosenModel().source })) body.set(name, value);
+  for (const [name, value] of Object.entries({ ...fields, source: chosenModel().source, formality: formality() })) body.set(name, value);
   for (const column of columns) body.append("columns", column);
-  for (const { name, target } of modelsForFile().filter((model) => languages.includes(model.target))) {
+  for (const { name, target } of modelsForFile().filter((model) => targets.includes(model.target))) {
     body.append("targets", target);
     body.append("models", name);
   }
-  if (byId("glossary").files.length) body.set("glossary", byId("glossary").files[0]);
+  if (glossary) body.set("glossary", glossary);
   say("Starting.");
   const { name } = await post(`documents/${draft}/start`, body);
+  photos = new Map();
   forgetFile();
-  photos = [];
+  setGlossary(null);
   say(`${name} is now under “Jobs”.`);
   await refreshJobs();
   byId("jobs-heading").focus();
 }
 
+function photosAmong(found, mayBeNone = false) {
+  const among = found.filter(([, file]) => PHOTO.test(file.name));
+  if (!among.length && !mayBeNone) throw new Error("The folder holds no photo: choose one with .jpg, .png or the like.");
+  return among;
+}
+
 async function filesOf(entry) {
-  if (entry.isFile) return [[await new Promise((resolve, reject) => entry.file(resolve, reject)), entry.fullPath.slice(1)]];
+  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((resolve, reject) => entry.file(resolve, reject))]];
   const reader = entry.createReader();
   const found = [];
   for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) {
@@ -161,30 +211,33 @@ async function filesOf(entry) {
 function drop({ items }) {
   // The items are gone once the event is over.
   const dropped = [...items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  const isLoneSidecar = (file) => dropped.length === 1 && /\.xmp$/i.test(file.name);
   queue(async () => {
-    const found = await Promise.all(dropped.map(([entry, file]) => (entry?.isDirectory ? filesOf(entry) : [[file, file.name]])));
-    const others = dropped.filter(([entry, file]) => !entry?.isDirectory && !PHOTO.test(file.name));
+    const found = await Promise.all(dropped.map(([entry, file]) => (entry?.isDirectory ? filesOf(entry) : [[file.name, file]])));
+    const others = dropped.filter(([entry, file]) => !entry?.isDirectory && (!PHOTO.test(file.name) || isLoneSidecar(file)));
     if (others.length > 1) throw new Error("Drop one file to translate at a time, with any number of photos.");
-    await add(others[0]?.[1], found.flat().filter(([file]) => PHOTO.test(file.name)));
-  });
-}
-
-function onFiles(id, use) {
-  byId(id).addEventListener("change", ({ target }) => {
-    const files = [...target.files];
-    target.value = ""; // so that choosing the same file again is a change
-    if (files.length) queue(() => use(files));
+    await add(others[0]?.[1], photosAmong(found.flat(), others.length));
   });
 }
 
 export function setUpFile() {
   acceptDrops(byId("file-card"), drop);
-  onFiles("file", ([file]) => add(file, []));
-  onFiles("photos", (files) => add(null, files.map((file) => [file, file.name])));
-  onFiles("folder", (files) => add(null, files.filter((file) => PHOTO.test(file.name)).map((file) => [file, file.webkitRelativePath])));
+  onFiles("file", ([chosen]) => queue(() => add(chosen, [])));
+  onFiles("photos", (files) => queue(() => add(null, files.map((each) => [each.name, each]))));
+  onFiles("folder", (files) => queue(() => add(null, photosAmong(files.map((each) => [each.webkitRelativePath, each])))));
+  onFiles("glossary", ([chosen]) => setGlossary(chosen));
+  byId("remove-glossary").addEventListener("click", () => {
+    setGlossary(null);
+    byId("glossary").focus();
+  });
+  byId("remove-photos").addEventListener("click", () => queue(removePhotos));
+  byId("own-captions").addEventListener("click", () => queue(() => setFile(OWN_CAPTIONS).then(() => byId("start").focus())));
   byId("stop-upload").addEventListener("click", () => sending.abort());
-  byId("model").addEventListener("change", showLanguages);
-  byId("column-choices").addEventListener("change", () => queue(preview));
+  byId("model").addEventListener("change", () => {
+    showLanguages();
+    queue(preview);
+  });
+  for (const id of ["column-choices", "languages"]) byId(id).addEventListener("change", () => queue(preview));
   byId("encoding").addEventListener("change", () =>
     queue(() => {
       hasChoices = false; // the headers may read differently now

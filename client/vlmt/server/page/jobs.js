@@ -1,13 +1,14 @@
 // The server's list of translated files, kept fresh while any is running.
 
-import { call, get, post, worded } from "./api.js";
+import { call, get, post, saveAs, worded } from "./api.js";
 import { byId, counted, element, setText } from "./dom.js";
 import { languageName } from "./models.js";
 import { closeReview, openReview, saved } from "./review.js";
+import { closeTerms, openTerms, showTermsJob } from "./terms.js";
 
 const BUSY_MILLISECONDS = 500;
 const IDLE_MILLISECONDS = 5000;
-const STATES = { running: "Translating", done: "Finished", cancelled: "Cancelled", failed: "Failed" };
+const STATES = { running: "Translating", done: "Finished", cancelled: "Stopped", failed: "Failed" };
 
 const items = new Map(); // by id. They are updated in place, which keeps the keyboard's focus.
 let timer;
@@ -25,19 +26,29 @@ function progressText({ total, done, failed, flagged, seconds_left, activity }) 
   return [parts.join(", "), activity, seconds_left !== null && `About ${timeLeft(seconds_left)} left`].filter(Boolean).join(". ") + ".";
 }
 
-async function download({ id, name }, language) {
+function lackText([language, { texts, places }]) {
+  const where = `${texts > places.length ? "such as " : ""}${places.join("; ")}`;
+  return `The ${languageName(language)} download leaves ${counted(texts, "text")} untranslated: ${where}.`;
+}
+
+function setList(list, texts) {
+  if (list.textContent !== texts.join("")) list.replaceChildren(...texts.map((text) => element("li", text)));
+}
+
+async function download({ id }, language) {
   await saved();
-  const link = element("a");
-  link.href = URL.createObjectURL(await (await call(`documents/${id}/result?bom=true&language=${encodeURIComponent(language)}`)).blob());
-  link.download = name.replace(/(\.\w+)?$/, (extension) => `.${language}${extension}`);
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  const response = await call(`documents/${id}/result?bom=true&language=${encodeURIComponent(language)}`);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const mark = `.${language}${Number(response.headers.get("Vlmt-Untranslated")) ? ".partial" : ""}`;
+  const isSidecar = /\.xmp$/i.test(name); // which programs find by its photo's name
+  await saveAs(response, isSidecar ? name : name.replace(/(\.\w+)?$/, (extension) => mark + extension));
 }
 
 async function remove({ id, name }) {
   if (!confirm(`Delete ${name}, its photos and its job? Your corrections stay in the translation memory.`)) return;
   await call(`documents/${id}`, { method: "DELETE" });
   closeReview(id);
+  closeTerms(id);
   byId("jobs-heading").focus();
 }
 
@@ -61,7 +72,10 @@ function newItem(job) {
   part("name").textContent = job.name;
   part("details").textContent = `${job.languages.map(languageName).join(", ")} · ${when}`;
   item.querySelector("progress").ariaLabel = `Progress of ${job.name}`;
-  onClick(part("cancel"), () => post(`documents/${job.id}/cancel`).then(() => byId("jobs-heading").focus()));
+  for (const action of ["cancel", "resume"]) {
+    onClick(part(action), () => post(`documents/${job.id}/${action}`).then(() => part("name").focus())); // the button goes
+  }
+  onClick(part("terms"), () => openTerms(job, refreshJobs));
   onClick(part("review"), () => openReview(job));
   onClick(part("delete"), () => remove(job));
   const button = (language) => element("button", `Download ${languageName(language)}`, "quiet small ended");
@@ -72,11 +86,14 @@ function newItem(job) {
 function update(item, job) {
   setText(item.querySelector(".state"), `${STATES[job.state]}:`);
   setText(item.querySelector(".count"), progressText(job));
-  setText(item.querySelector(".notice"), worded([job.error ?? "", ...job.messages].join(" ").trim()));
+  const lacks = Object.entries(job.lacks).map(lackText);
+  setList(item.querySelector(".notice"), [job.error, ...lacks, ...job.messages, ...job.failures].filter(Boolean).map(worded));
   const bar = item.querySelector("progress");
-  Object.assign(bar, { hidden: job.finished, value: Math.max(bar.value, job.progress) });
+  Object.assign(bar, { hidden: job.finished, value: job.finished ? 0 : Math.max(bar.value, job.progress) });
   item.querySelector(".cancel").hidden = job.finished;
   for (const button of item.querySelectorAll(".ended")) button.hidden = !job.finished;
+  item.querySelector(".resume").hidden = !job.finished || (job.state === "done" && !job.failed);
+  showTermsJob(job);
 }
 
 function show(jobs) {

@@ -1,13 +1,17 @@
 import { setUpCaption } from "./caption.js";
 import { setUpFile, showLanguages } from "./file.js";
 import { refreshJobs } from "./jobs.js";
+import { setUpKey } from "./key.js";
 import { setUpModels } from "./models.js";
 import { setUpReview } from "./review.js";
+import { setUpTerms } from "./terms.js";
 
-setUpCaption();
-setUpFile();
-setUpReview();
+setUpKey();
 setUpModels(() => {
   showLanguages();
   refreshJobs();
 });
+setUpCaption();
+setUpFile();
+setUpReview();
+setUpTerms();

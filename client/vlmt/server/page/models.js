@@ -1,26 +1,20 @@
-// The choice of model, its terms of use, and the key that the server may ask for.
+// The choice of model and of the form of address, and what a user has to know of the model.
 
 import { get } from "./api.js";
 import { byId } from "./dom.js";
 
 const languages = new Intl.DisplayNames(["en"], { type: "language" });
 let models = [];
+let loading = null;
+let onReady;
 
 export const chosenModel = () => models[byId("model").value];
+export const formality = () => byId("formality").value;
 
 // One for each language: the chosen model for its own, and the default ones for the others.
 export function modelsForFile() {
   const { source, target } = chosenModel();
   return [chosenModel(), ...models.filter((model) => model.default && model.source === source && model.target !== target)];
-}
-
-export function withModel(form) {
-  const model = chosenModel();
-  if (!model) throw new Error("There is no model to translate with: see the top of the page.");
-  form.set("model", model.name);
-  form.set("source", model.source);
-  form.set("target", model.target);
-  return form;
 }
 
 export function languageName(code) {
@@ -31,36 +25,40 @@ export function languageName(code) {
   }
 }
 
-function showTerms() {
-  const { name, notice, uses_photos } = chosenModel();
-  const blind = !uses_photos && "It was not trained with photos, so it ignores them.";
-  const said = [notice, blind].filter(Boolean).join(" ");
-  byId("notice").className = said ? "notice" : "hint"; // a narrow list can cut the name off
-  byId("notice").textContent = said ? `Model ${name}: ${said}` : `Model ${name}.`;
+function describeLlm({ model, scope, photos }) {
+  const sentences = scope === "all" ? "Texts" : "Sentences that it is unsure of";
+  return `${sentences} go to the language model ${model}, ${photos ? "with" : "without"} their photos.`;
 }
 
-async function load(onReady) {
-  try {
-    models = await get("models");
-  } catch (error) {
-    if (error.status === 401) byId("key-form").hidden = false;
-    byId("setup-error").textContent = error.status === 401 ? "This server needs its API key." : error.message;
-    return;
-  }
+function showModel() {
+  const { name, notice, uses_photos, takes_formality, llm } = chosenModel();
+  const blind = !uses_photos && !llm?.photos && "It was not trained with photos, so it ignores them.";
+  const said = [notice, blind, llm && describeLlm(llm)].filter(Boolean).join(" ");
+  byId("notice").className = said ? "notice" : "hint"; // a narrow list can cut the name off
+  byId("notice").textContent = said ? `Model ${name}: ${said}` : `Model ${name}.`;
+  byId("address").hidden = !takes_formality;
+  if (!takes_formality) byId("formality").value = "formal";
+}
+
+async function load() {
+  models = await get("models");
   const label = (model) => `${languageName(model.source)} to ${languageName(model.target)} (${model.name})`;
   byId("model").replaceChildren(...models.map((model, index) => new Option(label(model), index)));
-  byId("key-form").hidden = true;
   byId("setup-error").textContent = "";
-  showTerms();
+  showModel();
   onReady();
 }
 
-export function setUpModels(onReady) {
-  byId("model").addEventListener("change", showTerms);
-  byId("key-form").addEventListener("submit", async (event) => {
-    event.preventDefault();
-    await load(onReady);
-    if (byId("key-form").hidden) byId("model").focus();
-  });
-  load(onReady);
+// It waits for the key if that is needed. After a failure, the next call tries again.
+export function modelsReady() {
+  return (loading ??= load().catch((error) => {
+    loading = null;
+    throw error;
+  }));
+}
+
+export function setUpModels(whenReady) {
+  onReady = whenReady;
+  byId("model").addEventListener("change", showModel);
+  modelsReady().catch((error) => (byId("setup-error").textContent = error.message));
 }

@@ -13,7 +13,19 @@ const DECIDED_BY = {
 let chosen = new Map();
 let pressed = null; // the button that must have the focus again when the list is redrawn
 
-export const chosenSenses = () => JSON.stringify(Object.fromEntries(chosen));
+const wordsOf = (text) => text.normalize().toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+
+function isIn(caption, key) {
+  const [word, occurrence] = key.split("#");
+  const [all, own] = [wordsOf(caption), wordsOf(word)];
+  return all.filter((_, start) => own.every((each, place) => all[start + place] === each)).length >= occurrence;
+}
+
+// A choice holds for as long as the caption has its word.
+export function chosenSenses(caption) {
+  chosen = new Map([...chosen].filter(([key]) => isIn(caption, key)));
+  return JSON.stringify(Object.fromEntries(chosen));
+}
 
 export function forgetSenses() {
   chosen = new Map();

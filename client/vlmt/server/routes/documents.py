@@ -15,7 +15,8 @@ from starlette.concurrency import run_in_threadpool
 from vlmt.formats.registry import format_of, open_input
 from vlmt.server.body import Body, received
 from vlmt.server.context import Context
-from vlmt.server.document_jobs import read_contents, start_job, submit
+from vlmt.server.document_jobs import start_job, submit
+from vlmt.server.document_preview import read_contents
 from vlmt.server.schemas import (
     DocumentPreview,
     DocumentResponse,
@@ -31,15 +32,21 @@ router = APIRouter(prefix="/documents")
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
-@router.post("", status_code=201, openapi_extra=request_body(NoFields, {"file": False, "photos": True}, "file"))
+@router.post("", status_code=201, openapi_extra=request_body(NoFields, {"file": False, "photos": True}, ""))
 async def upload_document(context: Context) -> DocumentResponse:
-    """Upload a file of text that `vlmt localize` takes, perhaps with photos or zips. Nothing is translated yet."""
+    """Upload a file that `vlmt localize` takes, perhaps with photos or zips. Nothing is translated yet.
+
+    Without a `file`, the photos' own captions are the texts.
+    """
 
     def create(folder: Path, body: Body) -> DocumentResponse:
         body.parsed(NoFields, "file", "photos")
-        document = context.documents.create(folder, body.required_file("file"))
-        open_input(document.file, None, document.record.name)  # refuses what no choice could make readable
-        document.add_photos(body.files("photos"))
+        if file := body.file("file"):
+            document = context.documents.create(folder, file)
+            open_input(document.file, None, document.record.name, photos=True)  # refuses what no choice could mend
+            document.add_photos(body.files("photos"))
+        else:
+            context.documents.create_of_photos(folder, body.files("photos"))
         return context.documents.describe(folder.name)
 
     async with context.uploaded() as (folder, body):
@@ -65,7 +72,7 @@ async def preview_document(context: Context, id: str) -> DocumentPreview:
     """The first rows, and how many texts and photos these choices give. `columns` default to the likely ones."""
     async with received(context.request, max_files=0) as body:
         asked = body.parsed(PreviewRequest)
-    return (await run_in_threadpool(read_contents, context, context.documents.get(id), asked, None)).preview
+    return (await run_in_threadpool(read_contents, context, context.documents.get(id), asked)).preview
 
 
 @router.post("/{id}/start", status_code=202, openapi_extra=request_body(StartRequest, {"glossary": False}))
@@ -124,9 +131,15 @@ def download_document(
     language: Annotated[str | None, Query(description="By default, the first.")] = None,
     bom: Annotated[bool, Query(description="Mark a CSV or TSV in UTF-8 as such, which Excel needs.")] = False,
 ) -> StreamingResponse:
-    """The same file, translated, with every correction so far."""
-    path = context.documents.result(id, language)
-    file, encoding = path.open("rb"), context.documents.get(id).record.encoding
+    """The same file, translated, with every correction so far. For photos, their sidecars in a zip.
+
+    The header `Vlmt-Untranslated` counts the texts that it leaves as they were.
+    """
+    with context.documents.locked(id, started=True):
+        path, document = context.documents.result(id, language), context.documents.get(id)
+        file, encoding, written = path.open("rb"), document.record.encoding, document.record.written
+    name = f"{document.record.name}.zip" if document.file.is_dir() else path.name
+    lack = written.lacks.get(document.language(language)) if written else None
     is_marked = file.peek().startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
     needs_mark = bom and format_of(path).name in ("csv", "tsv") and not is_marked
 
@@ -135,5 +148,8 @@ def download_document(
             yield codecs.BOM_UTF8 * (needs_mark and codecs.lookup(encoding or "utf-8").name.startswith("utf-8"))
             yield from iter(lambda: file.read(1 << 20), b"")
 
-    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(path.name)}"}
+    headers = {
+        "Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}",
+        "Vlmt-Untranslated": str(lack.texts if lack else 0),
+    }
     return StreamingResponse(content(), headers=headers, media_type="application/octet-stream")

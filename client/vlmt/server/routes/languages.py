@@ -7,12 +7,14 @@ from itertools import product
 
 from fastapi import APIRouter
 
+from vlmt import services
 from vlmt.formats import MAX_ROW_CHARACTERS
 from vlmt.formats.registry import SUFFIXES
+from vlmt.lexicon_options import takes_formality
 from vlmt.server.body import received
 from vlmt.server.context import Context
 from vlmt.server.detection import likeliest_language
-from vlmt.server.schemas import DetectedLanguage, DetectRequest, Language, Model, request_body
+from vlmt.server.schemas import DetectedLanguage, DetectRequest, Language, LanguageModel, Model, request_body
 from vlmt_common.languages import OLD_CODES, language_code, language_tag
 
 router = APIRouter()
@@ -70,6 +72,9 @@ def models(context: Context) -> list[Model]:
             target=model.language,
             default=model in defaults.values(),
             uses_photos=model.features is not None,
+            picks_senses=services.uses_lexicon(model),
+            takes_formality=takes_formality(model, registry.llm),
+            llm=LanguageModel.model_validate(registry.llm, from_attributes=True) if registry.llm else None,
             notice=model.notice,
         )
         for model in registry.models()

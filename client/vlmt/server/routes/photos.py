@@ -15,7 +15,7 @@ from fastapi import APIRouter, Response
 from vlmt import services
 from vlmt.executors.batched import PHOTO_COST
 from vlmt.executors.batcher import BatchRequest
-from vlmt.explanation import Explanation, attend, can_attend
+from vlmt.explanation import Explanation, aligned_words, attend, can_attend
 from vlmt.regions import describe_regions, find_image
 from vlmt.server import limits
 from vlmt.server.body import Upload, received
@@ -27,6 +27,7 @@ from vlmt.server.schemas import (
     ExplainRequest,
     Ingested,
     IngestRequest,
+    NoFields,
     PhotoRecord,
     PhotoRegion,
     request_body,
@@ -96,7 +97,7 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
     photo = context.record(space, row)
     found = photo if isinstance(photo, Record) else None
     shown = [upload] if upload and found else []
-    previews = executor.compute(BatchRequest(_previews, shown, [PHOTO_COST] * len(shown)))
+    previews = executor.compute(BatchRequest(_jpegs, shown, [PHOTO_COST] * len(shown)))
     bare = [Row(source=row.source)] if found and model.features else []
     without = context.translate(engine.work(model, asked.search()), bare)
     flags: list[Flag] = [*seen.flags, "no_photo"] if isinstance(photo, str) and not seen.error else [*seen.flags]
@@ -110,7 +111,7 @@ def _explain(context: RequestContext, asked: ExplainRequest, upload: Upload | No
         reasons=[FLAG_REASONS[flag] for flag in flags],
         warning=photo if isinstance(photo, str) else None,
         regions=[PhotoRegion.of(region) for region in regions],
-        preview=previews[0] if previews else None,
+        preview=f"data:image/jpeg;base64,{base64.b64encode(previews[0]).decode()}" if previews else None,
         attention=_attention(context, work, row.source, found, seen.text)
         if can_attend(row.source) and not work.llm
         else None,
@@ -127,7 +128,24 @@ def _attention(
     return AttentionResponse(
         **found.model_dump(include={"source", "target", "weights", "region_share"}),
         regions=[PhotoRegion.of(region) for region in found.regions],
+        source_words=aligned_words(text, found.source, found.instruction),
+        target_words=aligned_words(translation, found.target),
     )
+
+
+@router.post(
+    "/preview",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+    openapi_extra=request_body(NoFields, {"photo": False}, required="photo"),
+)
+async def preview_photo(context: Context) -> Response:
+    """A photo upright and small, as a JPEG, or why it cannot be read. Nothing is kept."""
+    async with received(context.request, max_files=1) as body:
+        body.parsed(NoFields, "photo")
+        request = BatchRequest(_jpegs, [body.required_file("photo")], [PHOTO_COST])
+        [jpeg] = await context.in_thread(lambda: context.executor.compute(request))
+    return Response(jpeg, media_type="image/jpeg")
 
 
 @router.get("/sample", response_class=Response, responses={200: {"content": {"image/png": {}}}})
@@ -136,9 +154,8 @@ def sample() -> Response:
     return Response((resources.files("skimage") / "data/astronaut.png").read_bytes(), media_type="image/png")
 
 
-def _previews(uploads: Sequence[Upload]) -> list[str]:
-    jpegs = (jpeg_preview(upload.path, _PREVIEW_SIDE) for upload in uploads)
-    return [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
+def _jpegs(uploads: Sequence[Upload]) -> list[bytes]:
+    return [jpeg_preview(upload.path, _PREVIEW_SIDE) for upload in uploads]
 
 
 def jpeg_preview(path: Path, side: int) -> bytes:

@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 from vlmt.server.body import Upload, received
 from vlmt.server.context import Context, RequestContext
 from vlmt.server.detection import source_languages
-from vlmt.server.document_jobs import read_contents, start_job
+from vlmt.server.document_jobs import start_job
+from vlmt.server.document_preview import read_contents
 from vlmt.server.routes.documents import download_document
 from vlmt.server.schemas import StartRequest, TranslatedFile, TranslateFileRequest, request_body
 from vlmt_common.errors import HttpError
@@ -42,7 +43,7 @@ def _translate(context: RequestContext, asked: TranslateFileRequest, file: Uploa
     try:
         model = registry.choose(asked.model, source, asked.target)
         if source == "auto":
-            sample = read_contents(context, document, asked, asked.target).sample
+            sample = read_contents(context, document, asked, [asked.target]).sample
             source = source_languages(registry, [sample], model.source_language)[0].language
         fields = asked.model_dump() | {"source": source, "targets": asked.target, "models": asked.model}
         start_job(context, document, StartRequest.model_validate(fields), None)
