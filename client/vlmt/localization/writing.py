@@ -33,7 +33,7 @@ _GIVE_PHOTOS: dict[Surface, str] = {
     "python": "give the photos as 'images', or fetch addresses with download_photos=True",
     "http": "upload the file again with its `photos`",
 }
-_STOOD_IN = "Some sentences are the built-in model's, and are flagged llm_failed. The next run asks for them again."
+STOOD_IN = "Some sentences are the built-in model's, and are flagged llm_failed. The next run asks for them again."
 
 
 class FailedItem(Value):
@@ -202,7 +202,7 @@ class _Writer:
             without = _NO_PHOTOS.format(_GIVE_PHOTOS[self._surface])
             self.warnings[without if photo.error else FLAG_REASONS["photo_ignored"]] = None
         if any("llm_failed" in each.flags for each in entries):
-            self.warnings[_STOOD_IN], self._has_failed = None, True
+            self.warnings[STOOD_IN], self._has_failed = None, True
         if origin in ("file", "none"):
             return ""
         is_corrected = any(each.correction for each in text.sentences)

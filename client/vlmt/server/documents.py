@@ -22,7 +22,7 @@ from weakref import WeakValueDictionary
 
 from vlmt.api import Job
 from vlmt.formats import format_of
-from vlmt.localization.writing import LocalizeReport, write_files
+from vlmt.localization.writing import STOOD_IN, LocalizeReport, write_files
 from vlmt.memory.outputs import untranslated
 from vlmt.server import limits
 from vlmt.server.body import Upload
@@ -54,6 +54,7 @@ class Written(Value):
     error: str | None = None
     lacks: dict[str, Lack] = {}
     failures: list[str] = []
+    has_stand_ins: bool = False  # for answers that a language model did not give
 
 
 class Milestones(Value):
@@ -204,6 +205,9 @@ class Documents:
                 "flagged": written.flagged,
                 "progress": 1.0,
                 "error": status.error or written.error,
+                "can_resume": status.state != "done"
+                or written.done < record.texts - record.unreadable
+                or written.has_stand_ins,
                 "lacks": written.lacks,
                 "failures": written.failures,
             }
@@ -249,6 +253,7 @@ class Documents:
                     warnings=report.warnings[:20],
                     error=report.failed[-1].error if len(report.files) < len(record.languages) else None,
                     lacks=self._lacks(document),
+                    has_stand_ins=STOOD_IN in report.warnings,
                     failures=_failures(report) if status.state == "done" else [],
                 )
             except Exception as error:  # or the job would count as running for ever

@@ -282,6 +282,7 @@ class DocumentResponse(BaseModel):
     activity: str | None = None
     error: str | None = None
     messages: list[str] = []
+    can_resume: bool = Field(default=False, description="Whether it has ended with texts that another try may give.")
     lacks: dict[str, Lack] = Field(default={}, description="By language, what its result leaves untranslated.")
     failures: list[str] = Field(default=[], description="The first few texts and photos that failed, and why.")
 

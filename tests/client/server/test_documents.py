@@ -207,13 +207,14 @@ def test_a_stopped_job_keeps_what_was_shown_as_done_says_what_it_lacks_and_goes_
     http.post(f"{document}/cancel")
     status, result = ended(http, document), http.get(f"{document}/result")
     done = sum(map(str.isupper, result.text.splitlines()))
+    assert status["can_resume"]
     assert 3 <= shown <= status["done"] == done < 24
     lack = {"texts": 24 - done, "places": [f"line {done + step}" for step in range(1, 6)]}
     assert (status["lacks"], result.headers["Vlmt-Untranslated"]) == ({"de": lack}, str(24 - done))
 
     assert http.post(f"{document}/resume").json()["done"] == done
     batches.release(100)
-    assert {"state": "done", "done": 24, "lacks": {}}.items() <= ended(http, document).items()
+    assert {"state": "done", "done": 24, "lacks": {}, "can_resume": False}.items() <= ended(http, document).items()
     assert (http.get(f"{document}/result").text, len(batches.asked)) == (text.upper(), len(set(batches.asked)))
 
 
@@ -233,6 +234,7 @@ def test_a_web_page_for_a_photo_and_a_row_with_a_cell_too_many_are_told_before_t
     row, page = found["warnings"]
     assert (found["photos_matched"], row.startswith("Line 3"), bool(re.match(".*2.jpg.*web page", page))) == (1, 1, 1)
     status = translated(http, document)
+    assert not status["can_resume"]
     assert (status["lacks"]["de"]["places"], any(row in each for each in status["failures"])) == (["line 3"], True)
 
 

@@ -115,7 +115,7 @@ def test_progress_is_shown_and_outlasts_a_reload_and_a_job_can_be_stopped_and_re
     expect(job.locator("progress[value]")).to_be_visible()
     for action in ("Stop", "Resume", "Stop"):
         job.get_by_role("button", name=action).click()
-    expect(job).to_contain_text(re.compile("Stopped.*The German download leaves .* texts untranslated: such as", re.S))
+    expect(job).to_contain_text(re.compile("Stopped.*The German download leaves .* texts untranslated, such as", re.S))
     assert (download(page, "long.txt").suggested_filename, axe(page)) == ("long.de.partial.txt", [])
 
     job.get_by_role("button", name="Review").click()

@@ -1,9 +1,9 @@
 // The regions on the photo, and how much each word of the translation drew on them and on the caption.
 
-import { byId, element } from "./dom.js";
+import { byId, counted, element } from "./dom.js";
 
 const PALETTE = ["#ffd400", "#00e5ff", "#ff7ad9", "#7dff6b", "#ff9d45", "#c5b3ff"];
-const WHOLE = "#9aa7b8";
+const GREY = "#9aa7b8";
 const CONFIDENT = 0.5;
 const MOST_SHARES = 6;
 
@@ -38,18 +38,24 @@ function drawRegions(found, choices) {
     if (drawn.has(`${region.box}`)) continue;
     const words = decided(region).join(", ");
     const label = `${isWhole(region) ? "whole photo: " : ""}${nameOf(region)} ${percent(region.confidence)}`;
-    const colour = isWhole(region) && !words ? WHOLE : PALETTE[drawn.size % PALETTE.length];
-    const box = coloured(boxOf(region, words ? `${isWhole(region) ? "whole photo" : region.class} decided ${words}` : label), colour);
+    const isMinor = !words && drawn.size >= PALETTE.length; // more boxes at once would hide the photo
+    const colour = isMinor || (isWhole(region) && !words) ? GREY : PALETTE[drawn.size % PALETTE.length];
+    const name = isWhole(region) ? "whole photo" : (region.class ?? "region");
+    const box = coloured(boxOf(region, words ? `${name} decided ${words}` : `${name} ${percent(region.confidence)}`), colour);
     const chip = coloured(element("li", words ? `${label}, decided ${words}` : label), colour);
     for (const node of [box, chip]) node.classList.toggle("decided", Boolean(words));
     box.classList.toggle("whole", isWhole(region));
-    box.classList.toggle("minor", !words && drawn.size >= PALETTE.length); // more labels would hide each other
+    box.classList.toggle("minor", isMinor);
     chip.addEventListener("pointerenter", () => box.classList.add("pointed"));
     chip.addEventListener("pointerleave", () => box.classList.remove("pointed"));
-    drawn.set(`${region.box}`, { colour, box, chip });
+    drawn.set(`${region.box}`, { colour, box, chip, isMinor });
   }
   byId("boxes").replaceChildren(...[...drawn.values()].map((each) => each.box).reverse());
-  byId("regions").replaceChildren(...[...drawn.values()].map((each) => each.chip));
+  const chips = (isMinor) => [...drawn.values()].filter((each) => each.isMinor === isMinor).map((each) => each.chip);
+  byId("regions").replaceChildren(...chips(false));
+  byId("minor-regions").replaceChildren(...chips(true));
+  byId("more-regions").hidden = !chips(true).length;
+  byId("more-regions").firstElementChild.textContent = counted(chips(true).length, "more region");
   return drawn;
 }
 
@@ -89,7 +95,7 @@ export function showAttention({ regions: found, choices, attention }) {
     const rows = regions.map((region, place) => {
       const mark = isScene(region) ? undefined : drawn.get(`${region.box}`);
       mark?.box.style.setProperty("--heat", onRegions[index][place] / longest);
-      return shareRow(nameOf(region), onRegions[index][place], longest, mark?.colour ?? WHOLE);
+      return shareRow(nameOf(region), onRegions[index][place], longest, mark?.colour ?? GREY);
     });
     const heaviest = [...rows.keys()].sort((a, b) => onRegions[index][b] - onRegions[index][a]).slice(0, MOST_SHARES);
     byId("shares").replaceChildren(...rows.filter((_, place) => heaviest.includes(place)));

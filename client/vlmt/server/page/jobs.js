@@ -19,16 +19,17 @@ function timeLeft(seconds) {
   return seconds < 5400 ? counted(Math.round(seconds / 60), "minute") : counted(Math.round(seconds / 3600), "hour");
 }
 
-function progressText({ total, done, failed, flagged, seconds_left, activity }) {
+function progressText({ total, done, failed, flagged, lacks, seconds_left, activity }) {
   const parts = [`${done.toLocaleString("en")} of ${counted(total, "text")} done`];
   if (failed) parts.push(`${failed.toLocaleString("en")} with an error`);
-  if (flagged) parts.push(`${flagged.toLocaleString("en")} to check`);
+  const doubtful = Object.values(lacks).reduce((count, { texts }) => count - texts, flagged); // the untranslated are flagged too
+  if (doubtful > 0) parts.push(`${doubtful.toLocaleString("en")} to check`);
   return [parts.join(", "), activity, seconds_left !== null && `About ${timeLeft(seconds_left)} left`].filter(Boolean).join(". ") + ".";
 }
 
 function lackText([language, { texts, places }]) {
-  const where = `${texts > places.length ? "such as " : ""}${places.join("; ")}`;
-  return `The ${languageName(language)} download leaves ${counted(texts, "text")} untranslated: ${where}.`;
+  const where = `${texts > places.length ? ", such as" : ":"} ${places.join("; ")}`;
+  return `The ${languageName(language)} download leaves ${counted(texts, "text")} untranslated${where}.`;
 }
 
 function setList(list, texts) {
@@ -92,7 +93,7 @@ function update(item, job) {
   Object.assign(bar, { hidden: job.finished, value: job.finished ? 0 : Math.max(bar.value, job.progress) });
   item.querySelector(".cancel").hidden = job.finished;
   for (const button of item.querySelectorAll(".ended")) button.hidden = !job.finished;
-  item.querySelector(".resume").hidden = !job.finished || (job.state === "done" && !job.failed);
+  item.querySelector(".resume").hidden = !job.can_resume;
   showTermsJob(job);
 }
 

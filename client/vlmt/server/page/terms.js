@@ -144,6 +144,10 @@ export function setUpTerms() {
     await findTerms(Math.min(3 * top, MAX_TOP));
     [...byId("term-list").children].find((item) => !known.has(item.dataset.source))?.querySelector("input").focus();
   });
+  byId("close-terms").addEventListener("click", () => {
+    byId("terms").hidden = true;
+    byId("jobs-heading").focus();
+  });
   byId("terms-language").addEventListener("change", () => reporting(() => findTerms(FIRST_TOP)));
   byId("new-term").addEventListener("submit", (event) => {
     event.preventDefault();
