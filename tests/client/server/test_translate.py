@@ -132,7 +132,7 @@ def test_no_path_that_a_request_names_is_opened(server, trained, tmp_path):
         ({"photo": "cat.jpg"}, 400, "photo must be a file"),
         ({"q": ["a", "b"], "image": ["one"]}, 400, "q has 2 texts and image has 1 ids"),
         ({"q": "a" * 20_001}, 400, "`q` is over the limit of 20,000 characters: shorten it."),
-        ({"q": ["a"] * 1_001}, 400, "at most 1000 items"),
+        ({"q": ["a"] * 1_001}, 400, "over the limit of 1,000 items"),
         ({"q": ["a" * 20_000] * 6}, 413, "100,000 characters"),
     ],
 )
