@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from vlmt_translator.rules import rules_version
     from vlmt_translator.service import loaded_translator as translator
     from vlmt_translator.service import train, translate
+    from vlmt_translator.text.review import doubtful_words
     from vlmt_translator.training.recipe import load_recipe
 
 _PLACES = {
@@ -60,6 +61,7 @@ _PLACES = {
     "translator": "vlmt_translator.service.loaded_translator",
     "train": "vlmt_translator.service.train",
     "translate": "vlmt_translator.service.translate",
+    "doubtful_words": "vlmt_translator.text.review.doubtful_words",
     "load_recipe": "vlmt_translator.training.recipe.load_recipe",
 }
 

@@ -1,6 +1,7 @@
 """A table's cells as segments, whatever the table's format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -28,6 +29,29 @@ def cell_slots(file: InputFile, tables: Callable[[], Sequence[Table]], options: 
             yield from _Cells(file, selection, options, partial(_rows, tables, place)).slots()
 
 
+def cell_of(key: str) -> tuple[str, str]:
+    """The folded header and the row's id in a segment's key."""
+    parts = key.split("\t")
+    if len(parts) == 4:  # Shopify's translations have a type, an id, a field and a market
+        return parts[2], parts[1]
+    return (parts[1], parts[2]) if len(parts) == 3 else ("", "")
+
+
+def other_ids(selections: Sequence[Selection]) -> dict[str, set[str]]:
+    """By the id in the keys, all that its rows have, such as the SKUs of a product's variants."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for table, columns, *_ in selections:
+        if len(ids := list(filter(_is_id, _untranslated_columns(table, columns)))) > 1:
+            for row in table.rows:
+                first, *others = (as_text(row.cells.get(name)).strip() for name in ids)
+                found[first.lstrip("0")].update(others if first else ())
+    return found
+
+
+def _untranslated_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    return [name for name in table.labels if name and fold(name) not in map(fold, columns)]
+
+
 def _rows(tables: Callable[[], Sequence[Table]], place: int) -> Iterator[NamedRow]:
     return tables()[place].rows
 
@@ -39,7 +63,7 @@ class _Cells:
         self._file, self._options, self._rows_again = file, options, rows
         self._table, self._columns, self._photos, self._export = selection
         self._target = self._export.target if self._export else ""
-        others = [name for name in self._table.labels if name and fold(name) not in map(fold, self._columns)]
+        others = _untranslated_columns(self._table, self._columns)
         # The untranslated column that best tells rows apart: an id, else the photo, else the first.
         keys = [*filter(_is_id, others), *(name for name in self._photos if name in others), *others]
         self._key = next(iter(keys), "")

@@ -106,6 +106,16 @@ class Document:
         getattr(self.format.module, "write_edited", InputFile.write_edited)(self.file, edits(), output)
         return failed
 
+    def why_unfit(self, slot: Slot, translations: Sequence[str]) -> str | None:
+        """Why ``write`` would leave the slot as it is. Completes "The translation ..."."""
+        texts = [self._to_write(*each, slot.is_beside) for each in zip(slot.segments, translations, strict=True)]
+        try:
+            if any(texts):
+                self._filled(slot, texts)
+        except UnfitTranslation as reason:
+            return str(reason)
+        return None
+
     def read_back(self, output: str | Path) -> "ReadBack":
         """A file that ``write`` made, and that a person may have edited since."""
         options = replace(self.options, hash_rows=True, is_output=True)

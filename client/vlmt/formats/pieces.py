@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from vlmt.formats.segment import UnfitTranslation, padded_like
+from vlmt.formats.segment import UnfitTranslation, Verbatim, padded_like
 
 _DEEPEST = 8  # of the levels above a name that tell which names stand beside it
 _ENTITY = r"&#?\w{1,31};"
@@ -99,6 +99,8 @@ class Items:
                 return found[0]
             if found[0] in self.escaped:
                 return "\\" + found[0]
+            if isinstance(text, Verbatim):
+                raise UnfitTranslation(f"has {found[0]!r}, which separates the items of its list: word it without")
             is_decimal = found[0] == "," and re.fullmatch(r"\d,\d", text[found.start() - 1 : found.end() + 1])
             return "." if is_decimal else "-" if found[0] == "/" else " "
 

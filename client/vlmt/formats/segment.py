@@ -38,6 +38,10 @@ class Approved(str):
     """A person's translation, which a bilingual file does not mark for review."""
 
 
+class Verbatim(str):
+    """A translation that is to be refused, rather than adapted to its place."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What to take from a file. A format uses the fields that apply to it."""

@@ -60,6 +60,11 @@ def joined(text: Text, position: int, language: str, absent: str) -> tuple[str, 
     return (Approved(whole), "person", uses) if origins == {"person"} else (whole, "model", uses)
 
 
+def unfit_uses(uses: list[Use], error: str) -> list[Use]:
+    """Of a text whose translation the file cannot take."""
+    return [each._replace(error=error, rank=rank_of((), None, True)) for each in uses]
+
+
 def _made(text: Text, sentence: Sentence, absent: str) -> _Made:
     entry = sentence.entry
     if sentence.correction:

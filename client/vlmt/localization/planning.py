@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from vlmt.localization.downloads import Downloads, is_address
 from vlmt.localization.examples import Examples
 from vlmt.localization.photos import PhotoFinder, remembered_digest
 from vlmt.localization.sources import find_files, source_files
-from vlmt.localization.texts import FileTexts, Keys, Sentence, output_files
+from vlmt.localization.texts import FileTexts, Keys, Sentence, Text, output_files
 from vlmt.localization.unchanged import Stamp, settings_hash
 from vlmt.memory.edits import take_edits
-from vlmt.memory.outputs import outputs_in
+from vlmt.memory.outputs import OutputFile, outputs_in
 from vlmt.memory.review_file import REVIEW_FILE
 from vlmt.memory.scratch import Scratch
 from vlmt.output_options import OutputOptions
@@ -138,7 +138,9 @@ def plan_job(
                 try:
                     if Stamp(memory, work, hashed, file, target).last_report(photos):
                         continue
-                    for text in _missing(memory, work, FileTexts(memory, photos, pending, work, file, keys), target):
+                    texts = FileTexts(memory, photos, pending, work, file, keys)
+                    looked_up = map(texts.look_up, texts.document.segments())
+                    for text in pending_texts(memory, work, texts.output, looked_up, target):
                         on_missing(text)
                         if not pending.count(text.key):
                             # A sentence's photos follow each other, so that it is searched once for those that agree.
@@ -195,14 +197,17 @@ def fetch_photos(settings: Settings, work: LocalizeWork, on_photo: Callable[[], 
                 on_photo()
 
 
-def _missing(memory: Memory, work: LocalizeWork, texts: FileTexts, target: int) -> Iterator[PendingText]:
-    examples = Examples(memory, texts.output.language)
-    for some in chunked(map(texts.look_up, texts.document.segments()), _TEXTS_AT_ONCE):
+def pending_texts(
+    memory: Memory, work: LocalizeWork, output: OutputFile, texts: Iterable[Text], target: int
+) -> Iterator[PendingText]:
+    """The sentences that the memory lacks."""
+    examples = Examples(memory, output.language)
+    for some in chunked(texts, _TEXTS_AT_ONCE):
         modelled = [(text, each) for text in some for each in text.sentences if not each.correction]
         _claim(memory, work, [each for _, each in modelled])
         for text, each in modelled:
             if each.entry is None or each.entry.is_provisional:
-                label, row = f"{texts.output.name}, {text.segment.place}", text.row(each)
+                label, row = f"{output.name}, {text.segment.place}", text.row(each)
                 row = examples.for_llm(row, text) if work.targets[target].work.llm else row
                 yield PendingText(
                     target=target, key=each.key, label=label, row=row, sentence=each.shared_key, segment=text.id

@@ -39,6 +39,10 @@ class Terms:
     def find(self, segment: Segment) -> Text:
         return self._texts[_term(segment)]
 
+    def with_rivals(self) -> list[str]:
+        """The sources of those that had to be set apart."""
+        return [each.at.source for text in self._texts.values() if text.rival for each in text.sentences]
+
     def _set_apart(self, family: tuple[_Term, ...]) -> None:
         """Of those with one translation, all but one get their rival's name."""
         alike: dict[str, list[_Term]] = defaultdict(list)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from vlmt.formats import Segment, open_document
+from vlmt.formats.document import Document
 from vlmt.formats.survey import check_source_language
 from vlmt.localization.photos import Photo, PhotoFinder
 from vlmt.localization.terms import Terms
@@ -108,44 +109,62 @@ def output_files(work: LocalizeWork) -> list[OutputFile]:
     return [output_file(work, file, target) for target in work.targets for file in work.files]
 
 
+def open_source(work: LocalizeWork, file: SourceFile, output: OutputFile) -> Document:
+    document = open_document(file.path, name=file.name, anchors=work.anchors, **output.reading)
+    document.file.quiet = True
+    return document
+
+
 class FileTexts:
     """For one pass over the file, since equal texts are told apart by counting them."""
 
     def __init__(
         self, memory: Memory, photos: PhotoFinder, scratch: Scratch, work: LocalizeWork, file: SourceFile, keys: Keys
     ) -> None:
-        self._memory, self._photos, self._scratch, self._file, self._keys = memory, photos, scratch, file, keys
-        self.output = output = output_file(work, file, keys.target)
-        self._languages, self._index = (output.source_language, output.language), work.targets.index(keys.target)
-        self._corrections = Corrections(memory, self._languages, work.output, file.name)
-        self.document = open_document(file.path, name=file.name, anchors=work.anchors, **output.reading)
-        self.document.file.quiet = True
-        check_source_language(self.document, output.source_language)
+        self._scratch, self._keys, self._finder = scratch, keys, TextFinder(memory, photos, work, file, keys)
+        self.output = output_file(work, file, keys.target)
+        self.document = open_source(work, file, self.output)
+        check_source_language(self.document, self.output.source_language)
 
     def needs_photo(self, segment: Segment) -> bool:
         sentences = Cut(segment.text, segment.markup, self._keys.glossary).sentences
         return any(each.use for each in self._keys.read(sentences, segment))
 
     def look_up(self, segment: Segment) -> Text:
-        id = self._id(segment, "")
+        return self._finder.find(segment, self._id(segment, ""), lambda: self._terms)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return Terms(self.document.segments(), lambda segment: self._finder.alone(segment, self._id(segment, "terms")))
+
+    def _id(self, segment: Segment, reading: str) -> str:
+        output = self.output
+        id = f"t{_hash(output.name, output.source_language, output.language, segment.key, segment.text)[:16]}"
+        return f"{id}-{self._scratch.count(reading + id)}"
+
+
+class TextFinder:
+    """For any segment of the file whose id is known."""
+
+    def __init__(self, memory: Memory, photos: PhotoFinder, work: LocalizeWork, file: SourceFile, keys: Keys) -> None:
+        self._memory, self._photos, self._file, self._keys = memory, photos, file, keys
+        output = output_file(work, file, keys.target)
+        self._languages, self._index = (output.source_language, output.language), work.targets.index(keys.target)
+        self._corrections = Corrections(memory, self._languages, work.output, file.name)
+
+    def find(self, segment: Segment, id: str, terms: Callable[[], Terms]) -> Text:
+        """``terms`` gives those of the whole file, and is called only for a term."""
         if segment.siblings is None or segment.error or segment.translation is not None:
-            return self._look_up(segment, id)
-        text = self._terms.find(segment)
+            return self.alone(segment, id)
+        text = terms().find(segment)
         if known := text.segment.translation:  # another row of a bilingual table has it
             at = Occurrence(segment.text, id, segment.key, segment.has_id, [segment.text], "", False, "", "", False)
             found = Found(known, Correction(*self._languages, segment.text, known), False)
             return Text(segment, id, sentences=(Sentence(at, segment.text, False, found),))
         return text._replace(segment=segment, id=id)
 
-    @cached_property
-    def _terms(self) -> Terms:
-        return Terms(self.document.segments(), lambda segment: self._look_up(segment, self._id(segment, "terms")))
-
-    def _id(self, segment: Segment, reading: str) -> str:
-        id = f"t{_hash(self._file.name, *self._languages, segment.key, segment.text)[:16]}"
-        return f"{id}-{self._scratch.count(reading + id)}"
-
-    def _look_up(self, segment: Segment, id: str) -> Text:
+    def alone(self, segment: Segment, id: str) -> Text:
+        """Without regard to the file's other texts."""
         if segment.error or segment.translation is not None:
             return Text(segment, id)
         cut = Cut(segment.text, segment.markup, self._keys.glossary)

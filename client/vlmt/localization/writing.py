@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from vlmt.formats import Segment
-from vlmt.localization.joining import joined
+from vlmt.localization.joining import joined, unfit_uses
 from vlmt.localization.photos import PhotoFinder
 from vlmt.localization.replacing import check_replaceable, draft_of, put_in_place
 from vlmt.localization.texts import FileTexts, Keys, Text, output_file, output_files
@@ -17,7 +17,7 @@ from vlmt.localization.unchanged import FileReport, Stamp, settings_hash
 from vlmt.memory.edits import take_edits
 from vlmt.memory.output_edits import Inspected
 from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs, mark_written, record_output
-from vlmt.memory.review import UNFLAGGED, list_unapplied, rank_of
+from vlmt.memory.review import UNFLAGGED, list_unapplied
 from vlmt.memory.review_file import REVIEW_FILE, write_review
 from vlmt.memory.scratch import Scratch
 from vlmt_common.errors import StoreWriteError, Surface, VlmtError
@@ -163,7 +163,7 @@ class _Writer:
                 text, uses = WrittenText._make(row), list(map(Use._make, own))
                 if error := unfit.get((text.key, text.place, text.source)):
                     text, counted = text._replace(origin="none", shown=""), ""
-                    uses = [each._replace(error=error, rank=rank_of((), None, True)) for each in uses]
+                    uses = unfit_uses(uses, error)
                 yield text, uses, counted
 
         digest, name = file_digest(draft), output.path.relative_to(output.folder).as_posix()

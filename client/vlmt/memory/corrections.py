@@ -103,7 +103,7 @@ class Corrections:
         sql = "SELECT source FROM corrections WHERE unlinked = ? AND unlinked != '' AND source != ?"
         sql += " ORDER BY number DESC LIMIT 20"
         for (source,) in (
-            list(self._memory.rows(sql, unlinked, at.source)) if (unlinked := _unlinked(at.source)) else ()
+            list(self._memory.rows(sql, unlinked, at.source)) if (unlinked := without_links(at.source)) else ()
         ):
             if found := self._find(at._replace(source=source)):
                 return found._replace(text=_relinked(found.text, source, at.source))
@@ -185,7 +185,7 @@ class Corrections:
         )
 
 
-def _unlinked(source: str) -> str:
+def without_links(source: str) -> str:
     return _LINK.sub("", source) if "href=" in source or "](" in source else ""
 
 
@@ -221,7 +221,7 @@ def store_edit(memory: Memory, corrections: Iterable[Correction]) -> int:
         )
         for each in corrections
     ]
-    memory.insert("corrections", (each._replace(unlinked=_unlinked(each.source)) for each in rows))
+    memory.insert("corrections", (each._replace(unlinked=without_links(each.source)) for each in rows))
     memory.revise()
     return edit
 
@@ -242,14 +242,16 @@ def current_corrections(memory: Memory, language: str | None = None) -> Iterator
     return (Correction._make(row[:-1]) for row in memory.rows(sql, language and memory_language(language)))
 
 
-def revert(memory: Memory, edit: int) -> list[Correction]:
-    """What it replaced serves again."""
+def revert(memory: Memory, edit: int, source: str | None = None) -> list[Correction]:
+    """What it replaced serves again. ``source`` takes one sentence of it, as an import is a single edit."""
+    own, values = "(?2 IS NULL OR source = ?2)", (edit if abs(edit) < 1 << 62 else 0, source)
     with memory.transaction():
-        sql = "SELECT * FROM corrections WHERE edit = ? AND state != 'reverted'"
-        if not (found := list(map(Correction._make, memory.rows(sql, edit if abs(edit) < 1 << 62 else 0)))):
+        sql = f"SELECT * FROM corrections WHERE edit = ?1 AND {own} AND state != 'reverted'"
+        if not (found := list(map(Correction._make, memory.rows(sql, *values)))):
             raise VlmtError(f"There is no correction {edit} left to revert: 'vlmt memory history' lists them.")
-        memory.execute("UPDATE corrections SET state = 'reverted', listed = 0 WHERE edit = ?", edit)
-        memory.execute("UPDATE corrections SET state = 'active' WHERE replaced_by = ? AND state = 'replaced'", edit)
+        memory.execute(f"UPDATE corrections SET state = 'reverted', listed = 0 WHERE edit = ?1 AND {own}", *values)
+        sql = f"UPDATE corrections SET state = 'active' WHERE replaced_by = ?1 AND {own} AND state = 'replaced'"
+        memory.execute(sql, *values)
         memory.revise()
     return found
 

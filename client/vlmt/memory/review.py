@@ -37,8 +37,7 @@ _UNAPPLIED = (
 )
 _ROWS = f"{_SENTENCE} {_USES} GROUP BY id UNION ALL {_UNAPPLIED}"
 _CHOSEN = (
-    f"FROM ({_ROWS}) WHERE (?2 IS NULL OR language = ?2) AND (worst <= ?3 OR (?5 AND is_open AND places >= {OFTEN}))"
-    " AND (?4 = '' OR instr(lower(source || char(10) || shown), lower(?4)))"
+    f"FROM ({_ROWS}) WHERE (?2 IS NULL OR language = ?2) AND (worst <= ?3 OR (?4 AND is_open AND places >= {OFTEN}))"
 )
 _NOT_APPLIED = {
     "active": "This edit was not applied, as its source has changed or gone{now}. "
@@ -66,14 +65,18 @@ class ReviewRow(NamedTuple):
 
     @property
     def reason(self) -> str:
-        reasons = [*(FLAG_REASONS.get(flag, flag) for flag in self.flags), *filter(None, [self.error])]
-        return " ".join(reasons) or "It is used often." * (self.origin == "model" and self.places >= OFTEN)
+        is_common = self.origin == "model" and self.places >= OFTEN
+        return reason_for(self.flags, self.error) or "It is used often." * is_common
 
 
 class ReviewPage(NamedTuple):
     rows: list[ReviewRow]
     total: int
     flagged: int
+
+
+def reason_for(flags: Sequence[Flag], error: str | None) -> str:
+    return " ".join([*(FLAG_REASONS.get(flag, flag) for flag in flags), *filter(None, [error])])
 
 
 def rank_of(flags: Sequence[Flag], score: float | None, failed: bool) -> float:
@@ -91,14 +94,13 @@ def review_rows(
     limit: int = -1,
     language: str | None = None,
     flagged: bool = False,
-    search: str = "",
     often: bool = False,
 ) -> Iterator[ReviewRow]:
     """Edits that were not applied, failures, the flagged and the rest. ``often`` adds to the ``flagged``."""
     sql = (
-        f"SELECT * {_CHOSEN} ORDER BY min(worst, 0), worst = {UNFLAGGED}, places DESC, worst, first LIMIT ?6 OFFSET ?7"
+        f"SELECT * {_CHOSEN} ORDER BY min(worst, 0), worst = {UNFLAGGED}, places DESC, worst, first LIMIT ?5 OFFSET ?6"
     )
-    for row in memory.rows(sql, str(folder.resolve()), language, UNFLAGGED - flagged, search, often, limit, offset):
+    for row in memory.rows(sql, str(folder.resolve()), language, UNFLAGGED - flagged, often, limit, offset):
         yield _review_row(memory, row)
 
 
@@ -109,12 +111,11 @@ def review_page(
     limit: int,
     language: str | None = None,
     flagged: bool = False,
-    search: str = "",
 ) -> ReviewPage:
     """A corrected row keeps its place until the files are written again, so that pages do not shift."""
     counts = f"SELECT count(*), total(worst < {UNFLAGGED}) {_CHOSEN}"
-    total, doubtful = memory.one(counts, str(folder.resolve()), language, UNFLAGGED - flagged, search, False)
-    return ReviewPage(list(review_rows(memory, folder, offset, limit, language, flagged, search)), total, int(doubtful))
+    total, doubtful = memory.one(counts, str(folder.resolve()), language, UNFLAGGED - flagged, False)
+    return ReviewPage(list(review_rows(memory, folder, offset, limit, language, flagged)), total, int(doubtful))
 
 
 def find_row(memory: Memory, folder: Path, id: str) -> ReviewRow | None:
@@ -132,12 +133,17 @@ def correct(memory: Memory, folder: Path, id: str, translation: str | None) -> R
         return store_review(memory, folder.resolve(), row, row.translation if translation is None else translation)
 
 
-def store_review(memory: Memory, folder: Path, row: ReviewRow, translation: str) -> ReviewRow:
-    """Within a transaction."""
+def checked_translation(translation: str) -> str:
     if not (text := trimmed(translation.encode(errors="replace").decode().replace("\0", ""))):
         raise VlmtError("A translation cannot be empty: to keep the source, repeat it.")
     if len(text) > MAX_ROW_CHARACTERS:
         raise VlmtError(f"The translation is over the limit of {MAX_ROW_CHARACTERS:,} characters: shorten it.")
+    return text
+
+
+def store_review(memory: Memory, folder: Path, row: ReviewRow, translation: str) -> ReviewRow:
+    """Within a transaction."""
+    text = checked_translation(translation)
     if row.places:
         _correct_places(memory, folder, row, text)
     else:

@@ -21,6 +21,7 @@ from vlmt.server.access import AccessMiddleware, check_key, offered_key
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
 from vlmt.server.errors import error_response, worded_fault
+from vlmt.server.reviews import Reviews
 from vlmt.server.routes import documents, jobs, languages, photos, review, terms, translate, translate_file
 from vlmt.server.schemas import Health, Problem
 from vlmt.server.upload_jobs import UploadJobs
@@ -42,6 +43,7 @@ def create_app(engine: Engine, api_key: str | None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.uploads = UploadJobs(engine)
         app.state.documents = Documents(engine.jobs, app.state.uploads)
+        app.state.reviews = Reviews(engine.jobs, app.state.documents)
         yield
         await run_in_threadpool(engine.batcher.stop)
         await run_in_threadpool(app.state.uploads.stop)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -18,6 +18,7 @@ from vlmt.server import limits
 from vlmt.server.body import Body, read_body
 from vlmt.server.documents import Documents
 from vlmt.server.engine import Engine
+from vlmt.server.reviews import Review, Reviews
 from vlmt.server.upload_jobs import UploadJobs
 from vlmt_common.lexicon.matches import needs_photo
 from vlmt_common.messages import PhotoRef, Row, TranslateWork, Translation
@@ -38,9 +39,13 @@ class RequestContext:
         self.engine: Engine = request.app.state.engine
         self.uploads: UploadJobs = request.app.state.uploads
         self.documents: Documents = request.app.state.documents
+        self.reviews: Reviews = request.app.state.reviews
         self.executor = self.engine.executor()
         self.client = Client.using(self.engine.settings, self.executor)
         self._records: dict[tuple[str, PhotoRef], Extracted | None] = {}
+
+    def review(self, id: str) -> AbstractContextManager[Review]:
+        return self.reviews.opened(id, self.client.run)
 
     def translate(self, work: TranslateWork, rows: Sequence[Row]) -> list[Translation]:
         if not any(row.photo and row.photo.uploaded for row in rows):

@@ -15,6 +15,7 @@ MAX_JOB_BYTES = 8 << 30
 MAX_JOB_FILES = 50_000
 MAX_JOB_ROWS = 1_000_000
 MAX_REVIEW_ROWS = 1_000
+MAX_OPEN_REVIEWS = 4  # files that stay in memory; another is read again when it is asked for
 MAX_DRAFT_TERMS = 1_000
 MAX_TARGETS = 100
 HEADER_SECONDS = 20  # for a request's line and headers

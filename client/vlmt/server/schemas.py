@@ -10,7 +10,6 @@ from pydantic_core import from_json
 from vlmt.explanation import AlignedWord
 from vlmt.formats import MAX_ROW_CHARACTERS
 from vlmt.formats.preview import TablePreview
-from vlmt.memory.review import Origin
 from vlmt.regions import Region
 from vlmt.server import limits
 from vlmt_common.jobs.messages import State
@@ -116,10 +115,6 @@ class TermsRequest(BaseModel):
         max_length=1_000,
         description="Each term with its translation. An empty one keeps it as it is, and null takes it out.",
     )
-
-
-class CorrectionRequest(BaseModel):
-    translation: Annotated[str, Field(max_length=MAX_ROW_CHARACTERS)]
 
 
 class Problem(BaseModel):
@@ -299,28 +294,6 @@ class TermsResponse(BaseModel):
     terms: list[Term]
     has_more: bool = Field(description="Whether a greater `top` may give more.")
     problem: str | None = Field(description="Why none of the file's own are listed.")
-
-
-class ReviewedRow(BaseModel):
-    id: str
-    language: str
-    place: str
-    source: str
-    translation: str
-    origin: Origin
-    flags: list[Flag]
-    reason: str
-    photo: str = Field(description="As the file names it.")
-    has_photo: bool
-    places: int = Field(description="How many the sentence has, of which `place` is one.")
-    product: str
-    engine: str = Field(description="The model that wrote it.")
-
-
-class ReviewResponse(BaseModel):
-    total: int
-    flagged: int
-    rows: list[ReviewedRow]
 
 
 def request_body(kind: type[BaseModel], files: dict[str, bool], required: str | None = None) -> dict[str, Any]:

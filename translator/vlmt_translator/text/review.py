@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from vlmt_common.lexicon.matches import is_title
 from vlmt_common.messages import Flag, Formality
-from vlmt_common.text.marks import HIDDEN_WORD
+from vlmt_common.text.marks import HIDDEN_WORD, PLACEHOLDER
+from vlmt_common.text.markup import SLOT, Markup
 from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.text.address import wrong_address
 from vlmt_translator.text.instructions import is_instruction
@@ -51,13 +52,12 @@ class Reviewer:
     ) -> set[Flag]:
         """``shown`` is what the model was given, with any hints."""
         words = WORD.findall(translation) if has_list(self.languages.target) else []
-        unknown = [word for word in words if len(word) > 3 and not exists(word, self.languages.target)]
         hinted = WORD.findall(" ".join(_HINTED.findall(shown)).lower())
         least = self.least_confidence if " " in source else self.least_word_confidence
         doubt = -confidence * math.sqrt(len(translation))
         found: dict[Flag, bool] = {
-            "untranslated": self._left_untranslated(source, [word for word in words if word.lower() not in hinted]),
-            "unknown_word": any(word.casefold()[:-2] not in shown.casefold() for word in unknown),
+            "untranslated": bool(self.untranslated(source, [word for word in words if word.lower() not in hinted])),
+            "unknown_word": bool(self.unknown(shown, words)),
             "quantity_changed": self._quantity_changed(source, translation, kept),
             "negation_changed": negation_changed(source, translation, self.languages),
             "offensive": bool(added_offence(shown, translation, self.languages)),
@@ -69,7 +69,11 @@ class Reviewer:
         }
         return {flag for flag, applies in found.items() if applies}
 
-    def _left_untranslated(self, source: str, translated: list[str]) -> bool:
+    def unknown(self, shown: str, translated: list[str]) -> list[str]:
+        unknown = (word for word in translated if len(word) > 3 and not exists(word, self.languages.target))
+        return [word for word in unknown if word.casefold()[:-2] not in shown.casefold()]
+
+    def untranslated(self, source: str, translated: list[str]) -> list[str]:
         ours, theirs = self.languages
         words = WORD.findall(_QUOTED.sub("", source))
         # Capitals tell of a name. A title's last word is what it names.
@@ -78,9 +82,12 @@ class Reviewer:
         elif len(words) > 1:
             words = [word for word in words if word.islower()]
         shared = {word.lower() for word in words if len(word) > 2} & {word.lower() for word in translated}
-        return any(
-            (usual := common_zipf(word, ours)) and usual - zipf(word, theirs) >= self.foreign_by for word in shared
-        )
+        foreign = {
+            word
+            for word in shared
+            if (usual := common_zipf(word, ours)) and usual - zipf(word, theirs) >= self.foreign_by
+        }
+        return [word for word in translated if word.lower() in foreign]
 
     def _quantity_changed(self, source: str, translation: str, kept: Mapping[str, Kept]) -> bool:
         """Digits and units that the source has are guarded already. This finds small words, and invented digits."""
@@ -91,6 +98,22 @@ class Reviewer:
             return len(_DIGITS.findall(translation)) > 2 * len(_DIGITS.findall(" ".join(given)))
         small = {SMALL_NUMBERS[word] for word in WORD.findall(source.lower()) if word in SMALL_NUMBERS}
         return has_words(self.languages.target) and any(take_number(each, translation) is None for each in small)
+
+
+def doubtful_words(
+    source: str, translation: str, flags: Collection[Flag], source_language: str, target_language: str
+) -> list[str]:
+    """The words of a finished translation that its flags are about, as far as a flag is about words."""
+    reviewer = Reviewer(languages := LanguagePair(source_language, target_language))
+    source, translation = (PLACEHOLDER.sub(" ", SLOT.sub(" ", Markup(each).texts[0])) for each in (source, translation))
+    words = WORD.findall(translation) if has_list(target_language) else []
+    found = [
+        *(reviewer.unknown(source, words) if "unknown_word" in flags else ()),
+        *(reviewer.untranslated(source, words) if "untranslated" in flags else ()),
+        *(added_offence(source, translation, languages) if "offensive" in flags else ()),
+        *(each[0] for each in _STUTTER.finditer(translation) if "low_confidence" in flags),
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _stutters(translation: str, source: str) -> bool:

@@ -37,7 +37,7 @@ function setList(list, texts) {
 }
 
 async function download({ id }, language) {
-  await saved();
+  await saved(id);
   const response = await call(`documents/${id}/result?bom=true&language=${encodeURIComponent(language)}`);
   const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
   const mark = `.${language}${Number(response.headers.get("Vlmt-Untranslated")) ? ".partial" : ""}`;

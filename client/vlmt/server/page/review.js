@@ -1,107 +1,202 @@
-// A job's translations, a page at a time, to be corrected in place.
+// A job's sentences, a page at a time, kept as the download has them while others work on them too.
 
-import { call, get, post, worded } from "./api.js";
-import { byId, isEnter } from "./dom.js";
+import { get, post } from "./api.js";
+import { byId, counted, setText } from "./dom.js";
+import { draftsOf, dropDraft, fetchRows, isUnsaved, onAnswer, send } from "./drafts.js";
 import { languageName } from "./models.js";
+import { RowView } from "./review-row.js";
 
 const PAGE = 25;
+const STORED = "vlmt-review";
+const REFRESH_MILLISECONDS = 4000;
+const TYPING_MILLISECONDS = 150;
+const FILTERS = ["review-language", "review-show", "review-column", "find"];
+const FLAGS = { low_confidence: "Model unsure", llm_failed: "Language model failed", instruction: "Care or safety instruction" };
 
 let job = null;
-let offset = 0;
+let views = [];
 let loading = null;
-let saving = Promise.resolve();
+let refreshing;
+let answers = 0; // counted, since what was asked for before a save was answered may be older than it
+let addingTerm = null;
 
-// Whatever reads the translations waits for this.
-export const saved = () => saving;
+const number = (count) => count.toLocaleString("en");
+const report = (error) => error.name === "AbortError" || setText(byId("review-error"), error.message);
+const unsaved = (id) => draftsOf(id).filter(isUnsaved);
 
-const editors = () => [...byId("rows").querySelectorAll("textarea")];
-const report = (error) => error.name === "AbortError" || (byId("review-error").textContent = error.message);
-
-// An <img> cannot send the key, so the photo is fetched.
-async function showPhoto(image, row, signal) {
-  const response = await call(`documents/${job.id}/rows/${row.id}/photo`, { signal });
-  image.onload = () => URL.revokeObjectURL(image.src);
-  Object.assign(image, { src: URL.createObjectURL(await response.blob()), alt: `Photo ${row.photo}`, hidden: false });
-}
-
-function rowItem(row, signal) {
-  const item = byId("row-template").content.firstElementChild.cloneNode(true);
-  const [editor, state] = [item.querySelector("textarea"), item.querySelector(".saved")];
-  const path = `documents/${job.id}/rows/${row.id}`;
-  const others = row.places > 1 && `and ${(row.places - 1).toLocaleString("en")} more`;
-  item.querySelector(".place").textContent = [row.product, row.place, others].filter(Boolean).join(", ");
-  const approve = Object.assign(item.querySelector(".approve"), { hidden: row.origin !== "model", ariaLabel: `Approve ${row.place}` });
-  Object.assign(item.querySelector(".source"), { textContent: row.source, id: `source-${row.id}` });
-  Object.assign(item.querySelector(".notice"), { textContent: worded(row.reason), id: `reasons-${row.id}` });
-  Object.assign(editor, { value: row.translation, lang: row.language, ariaLabel: `Translation of ${row.place}` });
-  editor.setAttribute("aria-describedby", `source-${row.id} reasons-${row.id}`);
-  state.textContent = row.origin === "person" ? "Corrected" : row.engine && `By ${row.engine}`;
-  if (row.has_photo) showPhoto(item.querySelector("img"), row, signal).catch(() => {}); // the row's reason says why
-
-  let stored = editor.value;
-  function save(approves) {
-    const [earlier, translation] = [stored, editor.value];
-    const isEdited = translation !== stored;
-    if (!isEdited && !approves) return;
-    stored = translation;
-    saving = saving.then(async () => {
-      try {
-        await (isEdited ? post(path, { translation }) : post(`${path}/approve`));
-        state.textContent = isEdited ? "Saved" : "Approved";
-        item.querySelector(".notice").textContent = ""; // it was about the model's translation
-        byId("review-error").textContent = "";
-      } catch (error) {
-        stored = earlier;
-        state.textContent = `Not saved. ${error.message}`;
-        report(new Error(`${row.place} was not saved. ${error.message}`));
-      }
-    });
+// Whatever downloads the translations waits for this.
+export async function saved(id) {
+  await send();
+  const { length } = unsaved(id);
+  if (length && !confirm(`${counted(length, "correction")} under review could not be saved yet. Download without?`)) {
+    throw new Error("Not downloaded: save or undo the corrections under review first.");
   }
-  editor.addEventListener("blur", () => save());
-  approve.addEventListener("click", () => save(true));
-  editor.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") editor.value = stored;
-    if (!isEnter(event)) return;
-    event.preventDefault();
-    save();
-    const next = editors()[editors().indexOf(editor) + 1];
-    (next ?? (byId("next").hidden ? byId("review-heading") : byId("next"))).focus();
-  });
-  return item;
 }
 
-async function showPage(start) {
+// Keeps the choice, even if it has nothing left.
+function setOptions(select, options) {
+  const [chosen] = select.selectedOptions;
+  const all = chosen && !options.some(([value]) => value === chosen.value) ? [...options, [chosen.value, chosen.text.replace(/\(.*\)/, "(0)")]] : options;
+  const value = select.value;
+  if (String(all) !== String([...select.options].map((each) => [each.value, each.text]))) {
+    select.replaceChildren(...all.map(([code, label]) => new Option(label, code, false, code === value)));
+  }
+}
+
+function showProgress({ progress: { sentences, reviewed, to_check, flags }, columns }) {
+  const left = sentences - reviewed;
+  const flagName = (flag) => FLAGS[flag] ?? flag[0].toUpperCase() + flag.slice(1).replaceAll("_", " ");
+  setText(byId("review-left"), `${number(reviewed)} of ${counted(sentences, "sentence")} reviewed. ${number(left)} left, ${number(to_check)} of them to check.`);
+  Object.assign(byId("review-progress"), { max: sentences || 1, value: reviewed });
+  setOptions(byId("review-show"), [
+    ["", "All"],
+    ["show=flagged", `To check (${number(to_check)})`],
+    ["show=open", `Not reviewed (${number(left)})`],
+    ["show=reviewed", `Reviewed (${number(reviewed)})`],
+    ...Object.keys(flags).sort().map((flag) => [`flag=${flag}`, `${flagName(flag)} (${number(flags[flag])})`]),
+  ]);
+  setOptions(byId("review-column"), [["", "All"], ...columns.map((column) => [column, column])]);
+  byId("review-column").parentElement.hidden = columns.length < 2;
+}
+
+function showUnsaved() {
+  const stuck = unsaved(job.id).filter((draft) => draft.refusal || !(draft.action || views.some((view) => view.id === draft.row && view.item.matches(":focus-within"))));
+  byId("unsaved").hidden = !stuck.length;
+  setText(byId("unsaved-count"), stuck.length ? `${counted(stuck.length, "correction")} not saved.` : "");
+}
+
+// A correction may reach other rows, and other people make them too.
+async function refresh() {
+  clearTimeout(refreshing);
+  if (!job) return;
+  const [shown, before] = [views, answers];
+  try {
+    if (document.hidden) return;
+    const page = await fetchRows(job.id, shown.map((view) => view.id), byId("review-language").value);
+    if (shown !== views || before !== answers) return;
+    shown.forEach((view, index) => view.show(page.rows[index]));
+    showProgress(page);
+    showUnsaved();
+    setText(byId("review-error"), "");
+    setText(byId("review-state"), "");
+  } catch (error) {
+    if (shown !== views) return;
+    if (error.status === 409) setText(byId("review-state"), "The job is translating. Corrections are saved when it has ended.");
+    else report(error);
+  } finally {
+    clearTimeout(refreshing);
+    refreshing = setTimeout(refresh, byId("review-state").textContent ? REFRESH_MILLISECONDS / 8 : REFRESH_MILLISECONDS);
+  }
+}
+
+function moveOn(view, step) {
+  const button = byId(step > 0 ? "next" : "previous");
+  const target = views[views.indexOf(view) + step]?.editor ?? (button.hidden ? view.editor : button);
+  target.focus({ preventScroll: true });
+  (target.closest("li") ?? target).scrollIntoView({ block: "nearest" });
+}
+
+function filters() {
+  const [language, show, column, q] = FILTERS.map((id) => byId(id).value);
+  return [...new URLSearchParams(show), ...Object.entries({ language, column, q }).filter(([, value]) => value)];
+}
+
+// `where` has the row that the page comes after or before, or the rows themselves.
+async function showPage(where = [], query = [...filters(), ...where]) {
   loading?.abort();
   const { signal } = (loading = new AbortController());
-  await saved();
-  const query = new URLSearchParams({ language: byId("review-language").value, q: byId("find").value, offset: start, limit: PAGE });
-  const { total, rows } = await get(`documents/${job.id}/rows?${query}`, signal);
-  offset = start;
-  byId("rows").replaceChildren(...rows.map((row) => rowItem(row, signal)));
-  const [first, last, all] = [start + 1, start + rows.length, total].map((number) => number.toLocaleString("en"));
-  byId("range").textContent = rows.length ? `${first} to ${last} of ${all}` : "Nothing found";
-  byId("previous").hidden = !start;
-  byId("next").hidden = start + PAGE >= total;
+  await send();
+  const page = await get(`documents/${job.id}/rows?${new URLSearchParams(query)}&limit=${PAGE}`, signal);
+  const { total, offset, rows } = page;
+  if (!rows.length && total) return showPage(); // the rest has left the list
+  sessionStorage.setItem(STORED, JSON.stringify({ job, where, chosen: FILTERS.map((id) => byId(id).value) }));
+  views = rows.map((row) => new RowView(job.id, row, { signal, moveOn, addTerm }));
+  byId("rows").replaceChildren(...views.map((view) => view.item));
+  byId("range").textContent = rows.length ? `${number(offset + 1)} to ${number(offset + rows.length)} of ${number(total)}` : "Nothing found";
+  byId("previous").hidden = !offset;
+  byId("next").hidden = offset + rows.length >= total;
+  setText(byId("review-error"), "");
+  showProgress(page);
+  showUnsaved();
+  clearTimeout(refreshing);
+  refreshing = setTimeout(refresh, REFRESH_MILLISECONDS);
 }
 
-export async function openReview(chosen) {
-  job = chosen;
-  byId("review-heading").textContent = `Review of ${job.name}`;
-  byId("review-language").replaceChildren(...job.languages.map((code) => new Option(languageName(code), code)));
-  byId("find").value = byId("review-error").textContent = "";
-  await showPage(0);
+function addTerm(view, language, term, translation) {
+  addingTerm = { view, language };
+  byId("review-term").value = term.trim();
+  byId("review-term-translation").value = translation.trim();
+  byId("review-term-translation").lang = language;
+  setText(byId("review-term-error"), "");
+  byId("review-term-dialog").showModal();
+}
+
+async function submitTerm(event) {
+  event.preventDefault();
+  try {
+    await send();
+    const terms = { [byId("review-term").value]: byId("review-term-translation").value };
+    await post(`documents/${job.id}/terms`, { language: addingTerm.language, terms });
+    byId("review-term-dialog").close();
+    addingTerm.view.editor.focus();
+    refresh();
+  } catch (error) {
+    setText(byId("review-term-error"), error.message);
+  }
+}
+
+async function open({ id, name, languages }, chosen, where) {
+  job = { id, name, languages };
+  views = [];
+  byId("rows").replaceChildren();
+  byId("review-heading").textContent = `Review of ${name}`;
+  const options = [...languages.map((code) => new Option(languageName(code), code)), new Option("All", "")];
+  byId("review-language").replaceChildren(...options);
+  byId("review-language").parentElement.hidden = languages.length < 2;
+  for (const index of [1, 2]) byId(FILTERS[index]).replaceChildren(new Option(chosen[index], chosen[index]));
+  FILTERS.forEach((filter, index) => (byId(filter).value = chosen[index]));
+  await showPage(where);
   byId("review").hidden = false;
   byId("review-heading").focus({ preventScroll: true });
   byId("review").scrollIntoView();
 }
 
+export const openReview = (chosen) => open(chosen, [chosen.languages[0], "", "", ""], []);
+
+// After a reload, once the server can be asked.
+export async function resumeReview() {
+  const stored = JSON.parse(sessionStorage.getItem(STORED));
+  send();
+  if (stored && !job) await open(stored.job, stored.chosen, stored.where).catch((error) => error.status === 404 && closeReview(stored.job.id));
+}
+
+// For a job that is deleted.
 export function closeReview(id) {
-  if (job?.id === id) byId("review").hidden = true;
+  for (const draft of draftsOf(id)) dropDraft(id, draft.row);
+  if (job?.id !== id) return;
+  [job, views, byId("review").hidden] = [null, [], true];
+  sessionStorage.removeItem(STORED);
 }
 
 export function setUpReview() {
-  const turn = (pages) => showPage(offset + pages * PAGE).then(() => editors()[0]?.focus(), report);
-  byId("previous").addEventListener("click", () => turn(-1));
-  byId("next").addEventListener("click", () => turn(1));
-  for (const id of ["review-language", "find"]) byId(id).addEventListener("input", () => showPage(0).catch(report));
+  const onClick = (id, show) => byId(id).addEventListener("click", () => show().then(() => views[0]?.editor.focus(), report));
+  onClick("previous", () => showPage([["before", views[0].id]]));
+  onClick("next", () => showPage([["after", views.at(-1).id]]));
+  onClick("show-unsaved", () => showPage([], unsaved(job.id).slice(0, PAGE).map((draft) => ["row", draft.row])));
+  let typing;
+  for (const id of FILTERS) {
+    byId(id).addEventListener("input", () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => showPage().catch(report), id === "find" ? TYPING_MILLISECONDS : 0);
+    });
+  }
+  byId("review-term-form").addEventListener("submit", submitTerm);
+  byId("review-term-cancel").addEventListener("click", () => byId("review-term-dialog").close());
+  onAnswer((id, rowId, row, action) => {
+    if (id !== job?.id) return;
+    answers++;
+    views.find((view) => view.id === rowId)?.show(row ?? undefined, action);
+    showUnsaved();
+    if (row) refresh();
+  });
 }

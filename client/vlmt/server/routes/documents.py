@@ -136,6 +136,7 @@ def download_document(
     The header `Vlmt-Untranslated` counts the texts that it leaves as they were.
     """
     with context.documents.locked(id, started=True):
+        context.reviews.catch_up(id, context.client.run)
         path, document = context.documents.result(id, language), context.documents.get(id)
         file, encoding, written = path.open("rb"), document.record.encoding, document.record.written
     name = f"{document.record.name}.zip" if document.file.is_dir() else path.name
