@@ -12,8 +12,8 @@ from pathlib import Path
 from vlmt.localization.planning import localize_work, plan_job
 from vlmt.server.context import RequestContext
 from vlmt.server.document_preview import read_contents
-from vlmt.server.documents import Milestones, UploadedDocument
 from vlmt.server.schemas import StartRequest
+from vlmt.server.uploaded_document import Milestones, UploadedDocument
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_tag
 from vlmt_common.pipelines.localize import LocalizeWork, PendingText

@@ -17,8 +17,8 @@ from vlmt.localization.photos import upload_name
 from vlmt.localization.sources import source_files
 from vlmt.server import limits
 from vlmt.server.context import RequestContext
-from vlmt.server.documents import UploadedDocument
 from vlmt.server.schemas import DocumentPreview, PreviewRequest
+from vlmt.server.uploaded_document import UploadedDocument
 from vlmt.server.uploads import bounded, photo_refs
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import PhotoRef

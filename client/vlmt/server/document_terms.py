@@ -15,8 +15,8 @@ from vlmt.formats.limits import MAX_GLOSSARY_TERMS
 from vlmt.localization.glossary_draft import count_sentences, drafted
 from vlmt.server.context import RequestContext
 from vlmt.server.document_jobs import submit
-from vlmt.server.documents import UploadedDocument
 from vlmt.server.schemas import Term, TermsResponse
+from vlmt.server.uploaded_document import UploadedDocument
 from vlmt_common.errors import VlmtError
 from vlmt_common.files import atomic_file
 from vlmt_common.languages import language_code

@@ -19,8 +19,9 @@ from vlmt.review.marks import Marks, check_codes, without_tags
 from vlmt.review.outputs import LiveOutputs
 from vlmt.review.senses import unsure_words, word_senses
 from vlmt.server import limits
-from vlmt.server.documents import Documents, UploadedDocument
+from vlmt.server.documents import Documents
 from vlmt.server.review_schemas import CorrectionRequest, ReviewedRow
+from vlmt.server.uploaded_document import UploadedDocument
 from vlmt_common.errors import HttpError, VlmtError
 from vlmt_common.jobs.client import Jobs
 from vlmt_common.languages import language_code

@@ -20,6 +20,8 @@ function coloured(node, colour) {
 }
 
 const isWhole = (region) => `${region.box}` === "0,0,1,1";
+// By confidence alone, a cat's eyes and whiskers would come before the cat.
+const prominence = ({ box: [x0, y0, x1, y1], confidence }) => confidence * Math.sqrt((x1 - x0) * (y1 - y0));
 
 function boxOf(region, label) {
   const [x0, y0, x1, y1] = region.box.map((share) => 100 * share);
@@ -34,7 +36,7 @@ function drawRegions(found, choices) {
   const decided = (region) => choices.filter((choice) => found[choice.region] === region).map(({ word }) => `“${word}”`);
   const shown = found.filter((region) => region.box && (region.confidence >= CONFIDENT || decided(region).length));
   const drawn = new Map();
-  for (const region of shown.toSorted((a, b) => decided(b).length - decided(a).length)) {
+  for (const region of shown.toSorted((a, b) => decided(b).length - decided(a).length || prominence(b) - prominence(a))) {
     if (drawn.has(`${region.box}`)) continue;
     const words = decided(region).join(", ");
     const label = `${isWhole(region) ? "whole photo: " : ""}${nameOf(region)} ${percent(region.confidence)}`;

@@ -25,6 +25,7 @@ from vlmt.server.schemas import (
     StartRequest,
     request_body,
 )
+from vlmt.server.uploaded_document import UploadedDocument
 from vlmt.server.uploads import with_extension
 
 router = APIRouter(prefix="/documents")
@@ -42,11 +43,11 @@ async def upload_document(context: Context) -> DocumentResponse:
     def create(folder: Path, body: Body) -> DocumentResponse:
         body.parsed(NoFields, "file", "photos")
         if file := body.file("file"):
-            document = context.documents.create(folder, file)
+            document = UploadedDocument.of_file(folder, file)
             open_input(document.file, None, document.record.name, photos=True)  # refuses what no choice could mend
             document.add_photos(body.files("photos"))
         else:
-            context.documents.create_of_photos(folder, body.files("photos"))
+            UploadedDocument.of_photos(folder, body.files("photos"))
         return context.documents.describe(folder.name)
 
     async with context.uploaded() as (folder, body):

@@ -14,6 +14,7 @@ from vlmt.server.document_jobs import start_job
 from vlmt.server.document_preview import read_contents
 from vlmt.server.routes.documents import download_document
 from vlmt.server.schemas import StartRequest, TranslatedFile, TranslateFileRequest, request_body
+from vlmt.server.uploaded_document import UploadedDocument
 from vlmt_common.errors import HttpError
 
 router = APIRouter()
@@ -39,7 +40,7 @@ def download_file(context: Context, id: str) -> StreamingResponse:
 
 def _translate(context: RequestContext, asked: TranslateFileRequest, file: Upload) -> TranslatedFile:
     registry, folder, source = context.engine.registry, context.uploads.new_folder(), asked.source
-    document = context.documents.create(folder, file, is_public=True)
+    document = UploadedDocument.of_file(folder, file, is_public=True)
     try:
         model = registry.choose(asked.model, source, asked.target)
         if source == "auto":
