@@ -185,7 +185,9 @@ class Listing:
 
     def _product(self, place: Place) -> str:
         if (key := (place.row, place.product)) not in self._products:
-            self._products[key] = "\n".join(map(folded, (*key, *self._other_ids.get(place.row, ()))))
+            self._products[key] = "\n".join(
+                map(folded, (place.row, without_tags(place.product), *self._other_ids.get(place.row, ())))
+            )
         return self._products[key]
 
     @cached_property

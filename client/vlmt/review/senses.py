@@ -41,7 +41,7 @@ def word_senses(target: Target, use: Use) -> Iterator[WordSenses]:
         is_offered = taken or "open_sense" in use.flags or use.origin == "person"
         if is_offered and len({noun.singular if noun else name for name, noun in nouns.items()}) > 1:
             found = {name: _found(noun, use.translation) for name, noun in nouns.items()}
-            if use.origin == "person" and max(found.values()) > found.get(taken or "", 0):
+            if (taken or use.origin == "person") and max(found.values()) > found.get(taken or "", 0):
                 taken = max(found, key=found.__getitem__)
             senses = [OfferedSense(sense=name, translation=n.singular if n else None) for name, n in nouns.items()]
             yield WordSenses(word=match.text, key=f"{word}#{seen[word]}", taken=taken, senses=senses)

@@ -43,7 +43,7 @@ def create_app(engine: Engine, api_key: str | None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.uploads = UploadJobs(engine)
         app.state.documents = Documents(engine.jobs, app.state.uploads)
-        app.state.reviews = Reviews(engine.jobs, app.state.documents)
+        app.state.reviews = Reviews(engine.settings, app.state.documents)
         yield
         await run_in_threadpool(engine.batcher.stop)
         await run_in_threadpool(app.state.uploads.stop)

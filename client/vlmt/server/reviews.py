@@ -23,15 +23,22 @@ from vlmt.server.documents import Documents
 from vlmt.server.review_schemas import CorrectionRequest, ReviewedRow
 from vlmt.server.uploaded_document import UploadedDocument
 from vlmt_common.errors import HttpError, VlmtError
-from vlmt_common.jobs.client import Jobs
 from vlmt_common.languages import language_code
 from vlmt_common.memory import Memory
 from vlmt_common.pipelines.base import JobInput
+from vlmt_common.settings import Settings
 
 _ROW_ID = re.compile(r"(?P<language>[\w-]+)\.(?P<file>[0-9]{1,6})\.(?P<position>[0-9]{1,9})\.(?P<checksum>\w{8})")
-_CONTEXT_CHARACTERS = 160  # on each side of a sentence
+_CONTEXT_CHARACTERS = 120  # on each side of a sentence
+_TEXT_IS_LEFT = "Another sentence of its text has no translation, so the whole text stays as it was."
 
 Run = Callable[[JobInput], object]
+
+
+class _Kept(NamedTuple):
+    job: str | None
+    outputs: dict[str, LiveOutputs]
+    listing: Listing
 
 
 class Found(NamedTuple):
@@ -43,9 +50,9 @@ class Found(NamedTuple):
 class Reviews:
     """The last few stay in memory, each with its file as it was read."""
 
-    def __init__(self, jobs: Jobs, documents: Documents) -> None:
-        self._jobs, self._documents = jobs, documents
-        self._kept: dict[str, tuple[dict[str, LiveOutputs], Listing]] = {}  # by job
+    def __init__(self, settings: Settings, documents: Documents) -> None:
+        self._settings, self._documents = settings, documents
+        self._kept: dict[str, _Kept] = {}  # by document
         self._guard = threading.Lock()
 
     @contextmanager
@@ -55,8 +62,9 @@ class Reviews:
             if not self._documents.describe(id).finished:
                 self._documents.write(id)
                 document = self._documents.get(id)
-            with Memory(self._jobs.settings) as memory:
-                review = Review(memory, document, *self._of(document), run)
+            kept = self._of(id, document)
+            with Memory(self._settings) as memory:
+                review = Review(memory, document, kept.outputs, kept.listing, run)
                 try:
                     review.catch_up()
                     yield review
@@ -68,15 +76,17 @@ class Reviews:
         with self.opened(id, run):
             pass
 
-    def _of(self, document: UploadedDocument) -> tuple[dict[str, LiveOutputs], Listing]:
+    def forget(self, id: str) -> _Kept | None:
         with self._guard:
-            kept = self._kept.pop(job := document.record.job or "", None)
-        if not kept:
+            return self._kept.pop(id, None)
+
+    def _of(self, id: str, document: UploadedDocument) -> _Kept:
+        if not (kept := self.forget(id)) or kept.job != document.record.job:
             work = self._documents.work(document)
-            outputs = {each.language: LiveOutputs(self._jobs.settings, work, each) for each in work.targets}
-            kept = outputs, Listing(outputs, document.folder / "order.json")
+            outputs = {each.language: LiveOutputs(self._settings, work, each) for each in work.targets}
+            kept = _Kept(document.record.job, outputs, Listing(outputs, document.folder / "order.json"))
         with self._guard:
-            self._kept = dict([*self._kept.items(), (job, kept)][-limits.MAX_OPEN_REVIEWS :])
+            self._kept = dict([*self._kept.items(), (id, kept)][-limits.MAX_OPEN_REVIEWS :])
         return kept
 
 
@@ -159,6 +169,7 @@ class Review:
         latest = self._latest_correction(entry) if "person" in entry.origins else None
         languages = language_code(output.target.work.model.source_language), language_code(entry.language)
         doubtful = services.doubtful_words(entry.source, translation, entry.flags, *languages) if entry.flags else []
+        is_left = entry.rank >= 0 and {each.origin for each in uses} == {"model", "none"}
         return ReviewedRow(
             id=entry.id,
             version=entry.version,
@@ -166,7 +177,7 @@ class Review:
             place=f"{output.work.files[place.file].name}, " * (len(output.work.files) > 1) + use.place,
             place_id=entry.id_at(place),
             places=len(entry.places),
-            product=use.product,
+            product=without_tags(use.product),
             source=entry.source,
             translation=translation,
             source_text=marks.source,
@@ -179,8 +190,8 @@ class Review:
             how=latest[2] if latest else None,
             engine=use.engine,
             flags=list(entry.flags),
-            reason=reason_for(entry.flags, entry.error),
-            is_written=entry.rank >= 0,
+            reason=reason_for(entry.flags, _TEXT_IS_LEFT if is_left else entry.error),
+            is_written=entry.rank >= 0 and not is_left,
             doubtful=doubtful,
             unsure=unsure_words(words, entry.flags),
             words=words,

@@ -5,9 +5,11 @@ import io
 import json
 import random
 import re
+import shutil
 import zipfile
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +18,11 @@ from tests.client.server.test_documents import translated
 from vlmt import Client, Translation, services
 from vlmt.review import outputs
 from vlmt.review.marks import Marks, check_codes
+from vlmt.server.app import create_app
+from vlmt.server.engine import Engine
+from vlmt.server.registry import ModelRegistry
 from vlmt_common.errors import VlmtError
+from vlmt_common.settings import Settings
 from vlmt_common.text.marks import PLACEHOLDER
 
 CARE = "Machine wash cold."
@@ -37,7 +43,8 @@ def sent(toy, monkeypatch):
         return [
             Translation(
                 text=WORDS.get(row.source) or shout(row.source).replace("ZORK", "Quorzblatz"),
-                score=-0.1,
+                score=None if "fails" in row.source else -0.1,
+                error="It cannot be translated." if "fails" in row.source else None,
                 flags=tuple(flag for word, flag in flags.items() if word in row.source),
             )
             for row in rows
@@ -256,7 +263,7 @@ def test_paging_skips_no_row_after_corrections_a_download_and_a_restart(http, se
 
 def test_search_ignores_case_accents_spaces_and_tags_and_finds_a_sku_and_its_product(http):
     rows = [["hat", "Wool Hat", f"A scarf. {CARE}", "H-1"], ["hat", "", "", "0042-XL"]]
-    rows += [["007", "Crème Cap", f"A green scarf. <b>Very</b> warm. {CARE}", "C-9"]]
+    rows += [["007", "Cr&egrave;me Cap", f"A green scarf. <b>Very</b> warm. {CARE}", "C-9"]]
     file = Reviewed(http, table(["Handle", "Title", "Body (HTML)", "Variant SKU"], *rows))
     for word in ("écharpe", "ECHARPE", "e\u0301charpe"):
         assert file.sources(q=word) == ["A scarf."]
@@ -285,6 +292,35 @@ def test_rows_are_filtered_by_flag_and_column_and_what_is_left_is_counted(http):
     assert http.get(file.path).json()["flagged"] == 0
     file.post("An odd dog.", "/revert")
     assert file.sources(show="reviewed") == ["A lost cat."]
+
+
+def test_each_language_has_its_own_rows_and_corrections(toy, settings):
+    french = shutil.copytree(settings.models / "toy", settings.models / "toy-fr") / "model.json"
+    french.write_text(json.dumps(json.loads(french.read_bytes()) | {"target_language": "fr"}))
+    engine = Engine(Settings.load(), ModelRegistry.of(Settings.load(), ["toy", "toy-fr"], []))
+    with TestClient(create_app(engine, None), "http://localhost") as http:
+        file = Reviewed(http, "A dog.\n", "a.txt", targets=["de", "fr"])
+        file.save(*file.page(language="fr")["rows"], "Un chien.")
+        assert [(row["language"], row["text"]) for row in file.page()["rows"]] == [
+            ("de", "A DOG."),
+            ("fr", "Un chien."),
+        ]
+        assert [file.page(language=each)["progress"]["reviewed"] for each in ("de", "fr")] == [0, 1]
+        assert (file.download(), http.get(f"{file.path}/result?language=fr").text) == ("A DOG.\n", "Un chien.\n")
+
+
+def test_a_sentence_whose_text_stays_untranslated_says_so_until_the_rest_is_written(http):
+    file = Reviewed(http, "A dog. It fails.\n", "a.txt")
+    assert (file.row("A dog.")["is_written"], file.download()) == (False, "A dog. It fails.\n")
+    assert "no translation to approve" in file.post("It fails.", "/approve").json()["error"]
+    file.save("It fails.", "Nein.")
+    assert (file.row("A dog.")["is_written"], file.download()) == (True, "A DOG. Nein.\n")
+
+
+@pytest.mark.parametrize("id", ["x", "de.0.9.00000000", "de.7.0.00000000", "fr.0.0.00000000", "de.0.0.00000000"])
+def test_a_row_that_is_not_there_is_not_found(http, id):
+    file = Reviewed(http, "A dog.\n", "a.txt")
+    assert file.post({"id": id, "version": None}, translation="Hund.").status_code == 404
 
 
 def test_a_row_has_marks_for_its_tags_and_names_its_doubtful_word(http):

@@ -38,19 +38,18 @@ class Site:
     def __init__(self):
         self.port = 0
 
-    def start(self, key=None, models=("toy",)):
+    def start(self):
         settings = Settings.load()
-        engine = Engine(settings, ModelRegistry.of(settings, models, []))
+        engine = Engine(settings, ModelRegistry.of(settings, ["toy"], []))
         engine.loading.result()
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/"
-        self.server = uvicorn.Server(uvicorn.Config(create_app(engine, key), log_config=None))
+        self.server = uvicorn.Server(uvicorn.Config(create_app(engine, None), log_config=None))
         self.thread = threading.Thread(target=self.server.run, args=([listener],))
         self.thread.start()
         until(lambda: self.server.started)
-        headers = {"Authorization": f"Bearer {key}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60)
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def stop(self):
         self.http.close()
@@ -225,7 +224,7 @@ def test_next_skips_no_row_after_a_search_a_correction_and_a_download(page, site
     expect(page.locator("#range")).to_have_text("1 to 24 of 59")
 
 
-def test_another_sense_is_chosen_read_and_saved(page, site, monkeypatch):
+def test_another_sense_is_chosen_read_and_saved(page, site, axe, monkeypatch):
     nouns = {"flying bat": "Fledermaus", "baseball bat": "Schläger"}
 
     def translate(_settings, work, rows, photos):
@@ -237,7 +236,9 @@ def test_another_sense_is_chosen_read_and_saved(page, site, monkeypatch):
     monkeypatch.setattr(services, "uses_lexicon", lambda model: True)
     job = site.job(table(["source"], ["<p>A <b>bat</b> is here.</p>"]))
     review(page, site)
-    expect(page.locator("#rows [aria-pressed=true]")).to_have_text("Fledermaus flying bat")
+    expect(page.locator("#rows summary")).to_have_text("bat: Fledermaus")
+    page.locator("#rows summary").press("Enter")
+    assert axe(page) == []
     page.get_by_role("button", name="baseball bat").press("Enter")
     expect(page.locator("#rows textarea")).to_have_value("A ‹b›Schläger‹/b› is here.")
     assert "Fledermaus" in site.result(job)
@@ -245,7 +246,7 @@ def test_another_sense_is_chosen_read_and_saved(page, site, monkeypatch):
     expect(page.locator("#rows .saved")).to_have_text("Saved")
     assert "<p>A <b>Schläger</b> is here.</p>" in site.result(job)
     page.reload()
-    expect(page.locator("#rows [aria-pressed=true]")).to_have_text("Schläger baseball bat")
+    expect(page.locator("#rows summary")).to_have_text("bat: Schläger")
 
 
 def test_a_term_that_is_added_changes_the_sentences_that_nobody_has_corrected(page, site, monkeypatch, axe):

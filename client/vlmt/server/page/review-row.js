@@ -13,6 +13,7 @@ export class RowView {
   #row;
   #said = ""; // what last happened to it on this page
   #problem = "";
+  #chosen = {}; // the senses of what is in the editor, until that is saved
 
   // `page` has `moveOn(view, step)`, `addTerm(view, language, term, translation)`, and a `signal` that ends with it.
   constructor(job, row, page) {
@@ -75,7 +76,9 @@ export class RowView {
     this.#redraw("source", [row.source_text, row.tags, row.unsure], marked);
     this.#redraw("backdrop", [`${text}\n`, row.tags, row.doubtful], marked);
     this.#redraw("their-text", [row.text, row.tags, []], marked);
-    this.#redraw("words", [row.words], (words) => words.map((word) => this.#senseChoice(word)));
+    if (!this.#isEdited) this.#chosen = {};
+    const words = row.words.map((word) => ({ ...word, taken: this.#chosen[word.key] ?? word.taken }));
+    this.#redraw("word-senses", [words], () => words.map((word) => this.#senseChoice(word)));
     this.#showState(row, this.#draft);
   }
 
@@ -94,7 +97,7 @@ export class RowView {
     if (draft?.action) state = draft.refusal ? "Not saved yet: trying again" : "Saving…";
     else if (this.#isEdited) state = draft.refusal || this.#hasConflict ? "Not saved" : "Changed: Enter saves it";
     setText(this.#part("saved"), state);
-    setText(this.#part("places"), row.places > 1 ? `A correction changes ${places}` : "");
+    setText(this.#part("places"), row.places > 1 && (draft || !this.#said) ? `A correction changes ${places}` : "");
     setText(this.#part("reason"), worded([lacking, row.reason, ...others].filter(Boolean).join(" ")));
     setText(this.#part("refusal"), draft?.refusal || this.#problem);
     this.#part("conflict").hidden = !this.#hasConflict;
@@ -143,30 +146,32 @@ export class RowView {
     this.#typed(this.editor.value);
   }
 
-  #senseChoice(word) {
-    const group = element("fieldset");
-    const buttons = word.senses.map(({ sense, translation }) => {
-      const button = Object.assign(element("button", "", "sense"), { type: "button", ariaPressed: sense === word.taken });
-      if (translation) button.append(Object.assign(element("strong", translation), { lang: this.#row.language }), " ");
-      button.append(element("span", sense));
-      Object.assign(button.dataset, { key: word.key, sense });
-      button.addEventListener("click", () => this.#choose(button));
+  #senseChoice({ word, key, taken, senses }) {
+    const named = ({ sense, translation }) => Object.assign(element("strong", translation ?? sense), translation && { lang: this.#row.language });
+    const [group, summary] = [element("details"), element("summary", `${word}: `)];
+    const current = senses.find((each) => each.sense === taken);
+    summary.append(current ? named(current) : "choose a sense");
+    const buttons = senses.map((each) => {
+      const button = Object.assign(element("button", "", "sense"), { type: "button", ariaPressed: each === current });
+      button.append(named(each), " ", element("span", each.translation ? each.sense : ""));
+      button.addEventListener("click", () => this.#choose(button, key, each.sense));
       return button;
     });
-    group.append(element("legend", word.word), ...buttons);
+    group.append(summary, ...buttons);
     return group;
   }
 
   // The model's new translation is left in the editor, to be read before it is saved.
-  async #choose(button) {
-    const pressed = [...this.#part("words").querySelectorAll("[aria-pressed=true]"), button];
-    const senses = Object.fromEntries(pressed.map(({ dataset }) => [dataset.key, dataset.sense]));
+  async #choose(button, key, sense) {
+    const taken = this.#row.words.filter((word) => word.taken).map((word) => [word.key, word.taken]);
+    const senses = { ...Object.fromEntries(taken), ...this.#chosen, [key]: sense };
     setBusy(button, true);
     try {
-      this.#typed((await post(`documents/${this.#job}/rows/${this.id}/senses`, { senses })).text);
-      for (const other of button.parentElement?.querySelectorAll("button") ?? []) other.ariaPressed = other === button;
-      this.#part("words").drawn = null; // so that it shows the saved sense again
+      const { text } = await post(`documents/${this.#job}/rows/${this.id}/senses`, { senses });
+      this.#chosen = senses;
       this.editor.focus();
+      if (text === this.editor.value) throw new Error("The model writes the same with this sense: type the word yourself.");
+      this.#typed(text);
     } catch (error) {
       this.#problem = error.message;
       this.show();

@@ -123,6 +123,7 @@ def resume_document(context: Context, id: str) -> DocumentResponse:
 def delete_document(context: Context, id: str) -> None:
     """Delete the file, its job, and the translations and regions that only it brought. People's corrections stay."""
     context.documents.delete(id)
+    context.reviews.forget(id)
 
 
 @router.get("/{id}/result", response_class=StreamingResponse, responses=_FILE)
