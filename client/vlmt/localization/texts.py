@@ -93,7 +93,9 @@ class Keys:
         terms = [str(each) for each in self.glossary.candidates(sentence)]
         phrase = self._phrasebook.translate(sentence, self.target.work.options.formality, option)
         entries = (self._entries[each.text] for each in found)
-        told = "" if kind == "prose" else kind or ""
+        # A model is told of a title only in that it gets no form of address.
+        is_told = kind in ("label", "option") or (kind == "title" and self.target.work.options.formality == "informal")
+        told = (kind or "") * is_told
         key = _hash(self.target.signature, sentence, told, option, phrase or "", *terms, *entries)[:32]
         return _Reading(key, None, False) if phrase and not terms else _Reading(key, use, has_person(found))
 

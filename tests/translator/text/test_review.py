@@ -48,7 +48,8 @@ def test_a_right_translation_has_no_flag(source, translation, to):
 
 
 def test_kept_text_is_beyond_suspicion():
-    assert flags("A wooden AB-12 thing.", "Ein Lörfzel AB-12 Ding.", glossary={"wooden": "Lörfzel"}) == set()
+    found = flags("A wooden AB-12 thing.", "Ein Lörfzel AB-12 Ding.", glossary={"wooden": "Lörfzel"})
+    assert found == {"glossary_term"}  # for being put in as it is, and not for being no word
 
 
 def test_a_row_has_the_flags_of_all_its_parts():
