@@ -33,6 +33,7 @@ WRITTEN = {"titles": 2, "captions": 1, "people": 1, "other-uses": 1}  # with rep
 ALIGNED = ("bullets", "descriptions")  # which get hints for their aligned terms
 TERMS, SENTENCES, PEOPLE, TITLES, TAGGED, COLOURED = 8000, 1600, 500, 1400, 200, 600
 EVERYDAY, INFORMAL, FORMAL, LABELS = 1500, 1000, 700, 900
+MORE_COLOURED, REPLAYED = 2200, 5000
 VALID = 15  # of each kind of written pair
 
 Pair = tuple[str, str]
@@ -133,6 +134,13 @@ def everyday(folder: Path, language: str, writer: Writer, spacy_python: str) -> 
     return rows + noted[:LABELS]
 
 
+def colour_rows(train: list[Pair], language: str) -> list[Pair]:
+    """For the second run: a colour is learned from its region only where such rows are a large share."""
+    random = Random(2)
+    captions = dict.fromkeys(coloured_caption(language, random) for _ in range(MORE_COLOURED))
+    return [*captions, *written("captions", language)[VALID:], *random.sample(train, REPLAYED)]
+
+
 def main(
     language: str, terms_file: Path, texts: Path, spacy_python: str, folder: Path, backbone: str = BACKBONE
 ) -> None:
@@ -154,7 +162,7 @@ def main(
     train += [(writer.hinted(source, each), target) for (source, target), each in found_terms] + own
     train += everyday(texts, language, writer, spacy_python) + generated(language, random)
     train += dict.fromkeys(coloured_caption(language, random) for _ in range(COLOURED))
-    for split, pairs in (("train", train), ("valid", valid)):
+    for split, pairs in (("train", train), ("valid", valid), ("colours", colour_rows(train, language))):
         rows = [json.dumps({"source": source, "target": target}, ensure_ascii=False) for source, target in pairs]
         (folder / f"{split}.{language}.jsonl").write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,13 @@ def labelled(features: Vectors, boxes: Vectors, logits: Vectors, width: int, hei
 def whole_photo(embedding: Vectors, width: int = 0, height: int = 0) -> Record:
     """The first region alone, which is all that a ``siglip`` record can give."""
     return labelled(embedding[None], WHOLE_PHOTO, np.zeros((0, len(CLASSES)), np.float32), width, height)
+
+
+def with_colours(record: Record) -> Record:
+    """With each region's likeliest basic colour as its attribute. A person's is that of the clothes."""
+    table = np.stack([_vectors()[f"clothing: {colour}"][:-1] for colour in COLOURS])
+    likeness = (record.features.astype(np.float32) - label_vectors()[PHOTO_CENTRE]) @ table.T
+    return replace(record, attributes=likeness.argmax(1).astype(np.int32))  # the colours are the first attributes
 
 
 def evidence(features: Vectors, boxes: Vectors, logits: Vectors) -> Evidence:

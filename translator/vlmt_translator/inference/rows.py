@@ -76,6 +76,8 @@ def _translate_rows(
     records = [record if any(own) else None for record, own in zip(records, uses, strict=True)]
     regions = [[record if use == "regions" else None for use in own] for record, own in zip(records, uses, strict=True)]
     rewriters = rewriters_for(translator, options, [rows[n].context or rows[n].source for n in wanted], records)
+    if translator.model.takes_any_hint:  # its option tells a value's sense, and the lexicon knows no "Light" roast
+        rewriters = [None if rows[n].kind == "option" else each for n, each in zip(wanted, rewriters, strict=True)]
     is_blind = not (translator.model.space or picks_senses(translator))
     book = phrasebook_for(translator.ref, options.phrases) if translator.ref else Phrasebook((), "")
     writer, sources = hint_writer(translator), []
@@ -180,10 +182,7 @@ def _search(
 
 
 def _versions(candidates: Sequence[Candidate]) -> list[Version]:
-    return [
-        Version(each.text, each.score, each.truncated, confidence=each.confidence, least=each.least)
-        for each in candidates
-    ]
+    return [Version(each.text, each.score, each.truncated, confidence=each.confidence) for each in candidates]
 
 
 def _inoffensive(

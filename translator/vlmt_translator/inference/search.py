@@ -25,7 +25,6 @@ class Hypothesis:
     tokens: tuple[int, ...]  # without the end token
     score: float  # summed log-probability over length ** penalty, the end token counted
     truncated: bool = False
-    least: float = 0.0  # the log-probability of its least likely token
 
 
 def beam_search(
@@ -51,7 +50,7 @@ def beam_search(
     alive = list(range(len(limits)))
     # The beams are kept on the host, so that a GPU is waited for once a step, to fetch the candidates.
     history = torch.full((len(limits), 1, 1), conventions.start)  # [B, K, steps]
-    totals, lows = torch.zeros(len(limits), 1), torch.zeros(len(limits), 1)
+    totals = torch.zeros(len(limits), 1)
     banned = torch.tensor(conventions.banned, dtype=torch.long, device=device)
     banned_first = torch.tensor([*conventions.banned, conventions.end], device=device)  # no empty translation
 
@@ -62,11 +61,9 @@ def beam_search(
         live = (~(totals < totals[:, :1] - MARGIN)).flatten().nonzero()[:, 0] if pruning else None  # a NaN stays
         states = decoder.step(to_device(history[..., -1].contiguous(), device), live)
         values, tokens = _best_tokens(decoder, states, banned if length > 1 else banned_first, beam + 1, approximate)
-        before = totals
         totals, parents, tokens = to_host(*_candidates(values, tokens, live, to_device(totals, device), beam))
         if avoided:
             totals, parents, tokens = _avoiding(avoided, history, totals, parents, tokens)
-        lows = lows.gather(1, parents).minimum(totals - before.gather(1, parents))
         ended = tokens == conventions.end
         scores = totals / length**options.length_penalty
         # The best candidates that have not ended go on.
@@ -75,12 +72,13 @@ def beam_search(
         full = torch.tensor([limits[sentence] <= length for sentence in alive])
         rows, ranks = ((ended | full[:, None]) & scores.isfinite())[:, :beam].nonzero().unbind(1)
         texts = history[rows, parents[rows, ranks], 1:].tolist()
-        columns = (each[rows, ranks].tolist() for each in (tokens, scores, lows))
-        for row, text, last, score, least in zip(rows.tolist(), texts, *columns, strict=True):
+        for row, text, last, score in zip(
+            rows.tolist(), texts, tokens[rows, ranks].tolist(), scores[rows, ranks].tolist(), strict=True
+        ):
             cut = last != conventions.end
-            finished[alive[row]].append(Hypothesis((*text, last) if cut else tuple(text), score, cut, least))
+            finished[alive[row]].append(Hypothesis((*text, last) if cut else tuple(text), score, cut))
 
-        totals, parents, tokens, lows = (each.gather(1, going) for each in (totals, parents, tokens, lows))
+        totals, parents, tokens = (each.gather(1, going) for each in (totals, parents, tokens))
         history = torch.cat([history.take_along_dim(parents[..., None], 1), tokens[..., None]], 2)
         decoder.reorder(to_device(parents, device))
         hopes = totals[:, 0] / (length + approximate * AHEAD) ** options.length_penalty
@@ -94,7 +92,7 @@ def beam_search(
             order = _fill_holes(staying)
             alive = [alive[row] for row in order]
             index = torch.tensor(order, dtype=torch.long)
-            history, totals, lows = history[index], totals[index], lows[index]
+            history, totals = history[index], totals[index]
             decoder.keep(index)
     return [sorted(each, key=lambda hypothesis: -hypothesis.score)[: options.alternatives + 1] for each in finished]
 

@@ -42,7 +42,6 @@ class Candidate:
     score: float
     truncated: bool  # the source or the translation met a length limit
     confidence: float  # the mean log-probability of a token, which is the score unless a length penalty was set
-    least: float = 0.0  # the log-probability of its least likely token
 
 
 @dataclass(frozen=True)
@@ -202,7 +201,6 @@ class Translator:
                     each.score,
                     each.truncated or len(example.source) > self.max_tokens,
                     each.score * (len(each.tokens) + (not each.truncated)) ** (options.length_penalty - 1),
-                    each.least,
                 )
                 for each in hypotheses
             ]

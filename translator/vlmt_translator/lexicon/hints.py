@@ -62,14 +62,14 @@ def replaced(sentence: str, changes: Iterable[tuple[int, int, str]]) -> str:
 
 def uses(translation: str, term: str) -> bool:
     """Whether each word of the term is there, inflected or as part of a compound."""
-    text = _folded(translation)
-    stems = [_ENDING.sub("", word) for word in _WORD.findall(_folded(term))]
+    text = folded(translation)
+    stems = [_ENDING.sub("", word) for word in _WORD.findall(folded(term))]
     return bool(stems) and all(
         re.search(re.escape(stem) if len(stem) > 3 else rf"(?:\b{stem}|{stem}\b)", text) for stem in stems
     )
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Without accents, since a German plural may add an umlaut."""
-    decomposed = unicodedata.normalize("NFD", text.lower().replace("œ", "oe"))
+    decomposed = unicodedata.normalize("NFD", text.casefold().replace("œ", "oe"))
     return "".join(letter for letter in decomposed if not unicodedata.combining(letter))

@@ -39,7 +39,11 @@ class HintWriter:
         """For a glossary's term, which has a gender only if the lexicon knows its translation."""
         if self.writable(translation) != translation or set(hints.RESERVED) & set(source + translation):
             return None
-        noun = lexicon.noun(translation, self.language)
+        own = (sense.nouns.get(self.language) for sense, _ in lexicon.look_up(spelling(source)))
+        # The word's own entry tells "der Bund" from "das Bund".
+        noun = next((each for each in own if each and each.singular == translation), None) or lexicon.noun(
+            translation, self.language
+        )
         return self.hint(source, noun, is_plural) if noun else hints.hint(source, self.writable(translation))
 
     def is_needed(self, mention: Mention, noun: Noun) -> bool:

@@ -14,6 +14,7 @@ from vlmt_common.lexicon.english import verb_forms
 from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.text.glossary import Glossary, Term
 from vlmt_translator import tagger
+from vlmt_translator.lexicon.hints import folded
 from vlmt_translator.text.words import common_zipf, zipf
 
 FILE = Path(entries.__file__).with_name("terms.tsv")
@@ -77,11 +78,7 @@ def obeys(translation: str, term: str, given: str, language: str) -> bool:
     def has(word: str) -> bool:
         if word[1:] != word[1:].lower():  # a brand's spelling
             return word in translation
-        stem = re.escape(_ENDING.sub("", word))
-        start = "" if len(word) > 3 else r"\b"
-        end = r"(?:e[mnrs]?|ern|[nsx]|al|aux)?\b"
-        end = rf"(?:{end}|(?:e|e?[ns])?[^\W\d_]{{4}})" if language == "de" and word.istitle() and len(word) > 3 else end
-        return bool(re.search(start + stem + end, translation, re.IGNORECASE)) or _has_lemma(
+        return bool(re.search(_regular_forms(word, language), folded(translation))) or _has_lemma(
             translation, word, language
         )
 
@@ -98,6 +95,22 @@ def trade_terms(language: str) -> Glossary:
     with FILE.open(encoding="utf-8", newline="") as file:
         rows = csv.DictReader((line for line in file if line[0] != "#"), delimiter="\t", quoting=csv.QUOTE_NONE)
         return Glossary([(row["source"], row[language]) for row in rows if row.get(language)], inflected=True)
+
+
+def _regular_forms(word: str, language: str) -> str:
+    """A pattern for them in folded text. The lemmatiser lacks rare words, and gives only one reading of "überzeugt"."""
+    whole = folded(word)
+    forms = [rf"(?:{re.escape(whole)}|{re.escape(_ENDING.sub('', whole))})(?:e[mnrs]?|ern|[nsx]|al|aux)?"]
+    if language == "de" and word.istitle() and len(word) > 3:  # the first part of a compound
+        forms.append(rf"{re.escape(whole.removesuffix('e'))}(?:e|e?[ns])?[a-z]{{4,}}")
+    elif language == "de" and whole.endswith("n"):
+        forms.append(rf"{re.escape(whole[:-1].removesuffix('e'))}(?:e?s?t|e?ten?|e)")
+    elif language == "fr":
+        forms += [
+            rf"{re.escape(whole + whole[-1])}es?",
+            *[rf"{re.escape(whole[:-2])}(?:e[esz]?|ees|ent|ons|ant)"] * whole.endswith("er"),
+        ]
+    return r"\b" * (len(word) <= 3) + rf"(?:{'|'.join(forms)})\b"
 
 
 def _has_lemma(translation: str, word: str, language: str) -> bool:

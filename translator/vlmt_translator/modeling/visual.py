@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from vlmt_common import owl, siglip
 from vlmt_common.owl.labels import GROUPS
-from vlmt_common.owl.records import WHOLE_PHOTO, whole_photo
+from vlmt_common.owl.records import WHOLE_PHOTO, whole_photo, with_colours
 from vlmt_common.siglip import is_siglip
 from vlmt_common.siglip.records import embedding_of, labelled
 from vlmt_common.siglip.vectors import Vectors
@@ -47,6 +47,8 @@ def choose_regions(record: Record, config: Visual, space: FeatureSpace) -> Recor
     largest = _salient_first(confident, areas) if is_salient else np.argsort(-areas, kind="stable")
     if record.boxes is not None:  # a grid or a whole image has no sizes to choose by
         largest = largest[: config.max_regions]
+    if config.salient and space == owl.SPACE:
+        return with_colours(confident.take(largest))
     if not config.scene or not len(largest):
         return confident.take(largest)
 

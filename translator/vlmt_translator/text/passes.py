@@ -293,9 +293,11 @@ def _whole_ones(sentence: _Sentence, draft: Draft, versions: Sequence[Version]) 
     terms = {sign: each for sign, each in sentence.kept.items() if each.language}
     is_pasted = any(sign in sentence.hidden or not each.hint for sign, each in terms.items())
     if not whole and sentence.whole_beam:
-        # An infinitive that is put in as it is written wrecks the sentence, so the model's own verb stays.
+        # A verb or an adjective that is put in as it is written wrecks the sentence, so the model's own word stays.
         optional = {
-            sign for sign, each in terms.items() if each.hint and word_class(each.text, each.language) == "verb"
+            sign
+            for sign, each in terms.items()
+            if each.hint and word_class(each.text, each.language) in ("verb", "adjective")
         }
         whole = [
             replace(each, text=text) for each, (text, lost) in zip(versions, readings, strict=True) if lost <= optional

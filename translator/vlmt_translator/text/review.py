@@ -20,7 +20,8 @@ from vlmt_translator.text.numbers import SMALL_NUMBERS, has_words, take_number
 from vlmt_translator.text.offensive import added_offence
 from vlmt_translator.text.words import WORD, LanguagePair, common_zipf, exists, has_list, zipf
 
-# For models that take hints, which are surer of themselves than the starters. From benchmarks/quality/flags.py.
+# For models that take hints, which are surer of themselves than the starters. Set on the validation rows of
+# benchmarks/quality/judged.py, where the least likely token added nothing, and a multilingual encoder did far worse.
 MOST_DOUBT_WITH_HINTS = 1.85
 
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
@@ -93,7 +94,7 @@ class Reviewer:
         """Digits and units that the source has are guarded already. This finds small words, and invented digits."""
         if self.languages.source != "en" or HIDDEN_WORD in source:
             return False
-        given = [each.spelling for each in kept.values() if each.number or each.accepted]
+        given = [each.spelling for each in kept.values() if each.number or each.accepted or each.hint]
         if not _NUMERIC.search(source):
             return len(_DIGITS.findall(translation)) > 2 * len(_DIGITS.findall(" ".join(given)))
         small = {SMALL_NUMBERS[word] for word in WORD.findall(source.lower()) if word in SMALL_NUMBERS}

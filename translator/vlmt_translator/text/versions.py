@@ -18,7 +18,6 @@ class Version:
     lost_text: bool = False
     flags: frozenset[Flag] = frozenset()  # reasons to review it
     confidence: float = 0.0  # of a sentence: the mean log-probability of a token
-    least: float = 0.0  # and that of its least likely one
 
 
 Outcome = list[Version] | str  # best first, or why there is none

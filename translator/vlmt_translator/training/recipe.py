@@ -21,7 +21,7 @@ class Visual(Value):
 
     min_confidence: Share = 0.5
     max_regions: Count = 4  # the largest of the confident ones
-    # With the default detector: one region a class, and what captions speak of before scenery. Unset, it is in no JSON.
+    # With the default detector: one region a class, with its colour, and scenery last. Unset, it is in no JSON.
     salient: Annotated[bool, Field(exclude_if=lambda salient: not salient)] = False
     scene: bool = True  # one more region, which sums up the others by their size
     label_maps: bool = False  # a linear layer after each label embedding, as in the paper; it adds no power

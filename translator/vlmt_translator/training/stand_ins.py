@@ -58,7 +58,9 @@ def stand_ins(
             directions = np.tile(direction, (len(record), 1))
         else:
             record, others = _with_regions(whole_photo(likeliest), source, own_centre)
-            directions = np.vstack([direction, others])
+            # A whole photo's colour is seldom that of the thing which its caption names.
+            background = colour_directions()[OWL_COLOURS[int(_digest(source)[-4:], 16) % len(OWL_COLOURS)]]
+            directions = np.vstack([normalised(direction + _COLOUR_SHARE / 2 * background), others])
         records[source] = replace(record, features=(centre + _RADIUS * _LIKENESS * directions).astype(np.float16))
     return records
 
@@ -73,13 +75,15 @@ def _with_regions(whole: Record, source: str, centre: Vectors) -> tuple[Record, 
     """A region for each class that the sentence names, and smaller unrelated ones, with their features' directions."""
     random, named = np.random.default_rng(int(_digest(source)[:8], 16)), _named(source)
     things = [*named, *random.choice(owl.CLASSES, _OTHER_THINGS)][: MAX_REGIONS - 1]
+    worn = next((look for thing, look in named.items() if GROUPS[thing] == "clothing" and look in OWL_COLOURS), None)
     classes, attributes, directions = [], [], []
     for thing in things:
-        group, look = GROUPS[thing], named.get(thing)
+        group = GROUPS[thing]
+        look = worn if group == "person" and thing in named else named.get(thing)
         kin = [each for each in owl.CLASSES if GROUPS[each] == group]
         fitting = [each for each in owl.ATTRIBUTES if (group, each) in FITS]
         classes.append(_ids(owl.CLASSES)[thing if random.random() < _CLASS_RIGHT else random.choice(kin)])
-        is_told = look and random.random() < _ATTRIBUTE_RIGHT
+        is_told = look in fitting and random.random() < _ATTRIBUTE_RIGHT
         attributes.append(_ids(owl.ATTRIBUTES)[look if look and is_told else random.choice(fitting)])
         colour = colour_directions()[look if look in OWL_COLOURS else random.choice(OWL_COLOURS)]
         own = normalised(class_table()[0][_ids(owl.CLASSES)[thing]] - centre)
