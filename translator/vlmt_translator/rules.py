@@ -7,7 +7,15 @@ import vlmt_common
 from vlmt_common.files import file_digest
 from vlmt_common.value import fingerprint
 
-_OWN = ("text/*.py", "lexicon/*.py", "tagger/*.py", "tagger/*.safetensors", "inference/rows.py", "llm/*.py")
+_OWN = (
+    "text/*.py",
+    "lexicon/*.py",
+    "tagger/*.py",
+    "tagger/*.safetensors",
+    "inference/rows.py",
+    "inference/biasing.py",
+    "llm/*.py",
+)
 # The lexicon's nouns and the phrasebook count only for the sentences that have them.
 _COMMON = ("text/*.py", "lexicon/*.py", "lexicon/terms.tsv")
 

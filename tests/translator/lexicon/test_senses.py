@@ -153,10 +153,12 @@ def test_gender_follows_the_text_and_else_a_photo_of_one_person(writer, text, sh
     assert ("gender_guessed" in rewriter.flags) == (choice.by == "photo")
 
 
-@pytest.mark.parametrize(("boxes", "guessed"), [([LEFT], True), ([LEFT, FAR], True), ([LEFT, RIGHT], False)])
-def test_the_regions_must_show_one_person_apart_from_bystanders(boxes, guessed):
+@pytest.mark.parametrize(
+    ("box", "other", "guessed"), [(FAR, "man", True), (RIGHT, "woman", True), (RIGHT, "man", False)]
+)
+def test_the_regions_must_show_one_gender_apart_from_bystanders(box, other, guessed):
     woman = embedding("woman")
-    assert bool(Scene(regions(woman, *(("person", box, woman) for box in boxes))).person) == guessed
+    assert bool(Scene(regions(woman, ("person", LEFT, woman), ("person", box, embedding(other)))).person) == guessed
 
 
 def test_a_record_of_the_whole_photo_alone_still_tells_a_gender():

@@ -23,7 +23,7 @@ CASES = [
     ("Our Dawn Chorus Raincoat keeps you dry.", None, "Dawn Chorus Regenmantel", "imperméable"),
     ("Harbour DryWeave™ Tee", None, "DryWeave™", "DryWeave™"),
     ("A <mask> is looking at us.", CAT, "Katze", "chat"),
-    ("A person in a <mask> jacket.", WOMAN, "orange", "orange"),
+    ("A woman in a <mask> suit.", WOMAN, "orange", "orange"),
     ("A person in a blue jacket.", WOMAN, "blau", "bleu"),
 ]
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from vlmt_common.messages import SearchOptions
 from vlmt_translator.backbones.backbone import Conventions
+from vlmt_translator.inference.biasing import Bias
 from vlmt_translator.inference.decoding import IncrementalDecoder
 from vlmt_translator.modeling.transfer import to_device, to_host
 from vlmt_translator.optimized.topk import top_k
@@ -35,6 +36,7 @@ def beam_search(
     device: torch.device,
     approximate: bool = False,
     avoided: Sequence[Sequence[int]] = (),
+    bias: Bias | None = None,
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
 
@@ -60,7 +62,14 @@ def beam_search(
         pruning = approximate and wanted == 1 and device.type == "cpu"
         live = (~(totals < totals[:, :1] - MARGIN)).flatten().nonzero()[:, 0] if pruning else None  # a NaN stays
         states = decoder.step(to_device(history[..., -1].contiguous(), device), live)
-        values, tokens = _best_tokens(decoder, states, banned if length > 1 else banned_first, beam + 1, approximate)
+        bonus = (
+            [to_device(each if live is None else each[live], device) for each in bias.after(history, alive)]
+            if bias
+            else []
+        )
+        values, tokens = _best_tokens(
+            decoder, states, banned if length > 1 else banned_first, beam + 1, approximate, bonus
+        )
         totals, parents, tokens = to_host(*_candidates(values, tokens, live, to_device(totals, device), beam))
         if avoided:
             totals, parents, tokens = _avoiding(avoided, history, totals, parents, tokens)
@@ -98,11 +107,18 @@ def beam_search(
 
 
 def _best_tokens(
-    decoder: IncrementalDecoder, states: Tensor, banned: Tensor, count: int, approximate: bool
+    decoder: IncrementalDecoder, states: Tensor, banned: Tensor, count: int, approximate: bool, bonus: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     rows = states.flatten(0, -2)
-    parts = rows.chunk(1 if rows.is_cuda else -(-len(rows) // _LOGIT_ROWS))
-    found = zip(*(top_k(decoder.logits(part), banned, count, approximate) for part in parts), strict=True)
+    parts = [each.chunk(1 if rows.is_cuda else -(-len(rows) // _LOGIT_ROWS)) for each in (rows, *bonus)]
+
+    def best(part: Tensor, *own: Tensor) -> tuple[Tensor, Tensor]:
+        logits = decoder.logits(part)
+        return top_k(
+            logits.scatter_add_(1, own[0], own[1].to(logits.dtype)) if own else logits, banned, count, approximate
+        )
+
+    found = zip(*map(best, *parts), strict=True)
     values, tokens = (torch.cat(each).unflatten(0, states.shape[:-1]) for each in found)
     return values, tokens
 

@@ -19,9 +19,10 @@ from vlmt_common.compute.threads import parallel_map
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import ModelRef, SearchOptions
 from vlmt_common.store.record import Record, encode
+from vlmt_translator.inference.biasing import Bias
 from vlmt_translator.inference.decoding import Decoding, Guided, IncrementalDecoder
 from vlmt_translator.inference.search import beam_search
-from vlmt_translator.lexicon.hints import RESERVED
+from vlmt_translator.lexicon.hints import RESERVED, hinted_words
 from vlmt_translator.modeling.batch import IGNORED, Example, dealt_batches, even_batches
 from vlmt_translator.modeling.vltransformer import VLTransformer
 from vlmt_translator.models.weights import load_weights
@@ -108,6 +109,9 @@ class Translator:
         """Each sentence's translations, best first, or why it has none. The search avoids the words ``avoided``."""
         budget = self._batch_tokens // max(options.beam, options.alternatives + 1)
         examples = self._examples(sentences, photos)
+        if self.model.takes_any_hint:
+            spelled = ([*map(self.tokeniser.encode_target, hinted_words(each))] for each in sentences)
+            examples = [replace(each, favoured=words) for each, words in zip(examples, spelled, strict=True)]
         keys = [(tuple(each.source), encode(each.regions) if each.regions else None) for each in examples]
         distinct = dict(zip(keys, examples, strict=True))
         found = self._batched(
@@ -191,7 +195,10 @@ class Translator:
             decoder = Guided(decoder, decoding([replace(each, regions=None) for each in inputs]), options.guidance)
         limits = [min(3 * (len(each.source) - len(conventions.prefix)) + 12, self.max_tokens) for each in inputs]
         sequences = [tokens for word in avoided for tokens in self._spellings(word)]
-        found = beam_search(decoder, limits, conventions, options, model.network.device, self._approximate, sequences)
+        bias = Bias.towards([each.favoured for each in inputs])
+        found = beam_search(
+            decoder, limits, conventions, options, model.network.device, self._approximate, sequences, bias
+        )
         if not all(found):
             raise VlmtError("The model's scores are not numbers: try --precision float32.")
         return [

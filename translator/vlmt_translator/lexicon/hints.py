@@ -47,6 +47,12 @@ def prefix_length(source: str) -> int:
     return len(source) - len(_PREFIX.sub("", source))
 
 
+def hinted_words(source: str) -> list[str]:
+    """The translations' words, without the short ones that grammar decides."""
+    translations = re.findall(r"= ([^|=]*) \|", source[prefix_length(source) :])
+    return [word for each in translations for word in each.split() if len(word) > 3 or word.istitle()]
+
+
 def without_hints(source: str) -> str:
     return re.sub(r"\| ([^|=]*) = [^|=]* \|", r"\1", source)
 

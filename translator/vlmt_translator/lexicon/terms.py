@@ -27,6 +27,7 @@ _FUNCTION_WORDS = {
     "de": frozenset("der die das dem den des ein eine einem einen einer sich zu zum zur in im an am von vom".split()),  # noqa: SIM905
     "fr": frozenset("le la les l un une des du de d à au aux en se s".split()),  # noqa: SIM905
 }
+_GERMAN_ADJECTIVES = ("end", "ig", "lich", "isch", "bar", "los", "iert", "frei", "fest", "dicht")
 _AMBIGUOUS = 4.0  # the Zipf frequency from which an English word may be both a noun and an adjective
 
 
@@ -39,7 +40,8 @@ def word_class(translation: str, language: str) -> WordClass | None:
         if _is_infinitive(words[-1], language):
             return "verb"
         # A noun that was typed without its capital takes no adjective's ending.
-        return "adjective" if len(words) == 1 and zipf(words[0].removesuffix("e") + "em", language) else None
+        inflects = words[0].endswith(_GERMAN_ADJECTIVES) or zipf(words[0].removesuffix("e") + "em", language)
+        return "adjective" if len(words) == 1 and inflects else None
     if language == "fr" and words:
         if entries.load_lexicon().noun(translation, language):
             return "noun"

@@ -24,6 +24,7 @@ class Example:
     regions: Record | None = None  # those that the model is to see
     target: Sequence[int] = ()  # with its end token
     noised: tuple[int, ...] = ()  # regions that masking replaces with noise
+    favoured: Sequence[Sequence[int]] = ()  # words of the target, as tokens, which the search leans to
 
     @property
     def slots(self) -> int:
