@@ -21,7 +21,7 @@ from vlmt_common.languages import language_code, language_tag
 _TERM_HEADERS = frozenset({"source", "term", "source term", "terms"})
 _TRANSLATION_HEADERS = frozenset({"target", "translation", "target term"})
 _NOTE_WORDS = frozenset({"note", "notes", "comment", "comments", "remark", "remarks", "context", "description"})
-_DRAFT_COLUMNS = ("approved", "suggestion")
+_DRAFT_COLUMNS = ("approved", "suggestion", "count", "example")  # any two of which tell a draft
 
 
 class DraftTerm(NamedTuple):
@@ -33,7 +33,7 @@ class DraftTerm(NamedTuple):
 
 
 def write_draft(path: Path, language: str, terms: Iterable[DraftTerm]) -> None:
-    header = ("source", language, *_DRAFT_COLUMNS, "count", "example")
+    header = ("source", language, *_DRAFT_COLUMNS)
     _write(path, header, ((each.source, each.translation, "", *each[2:]) for each in terms))
 
 
@@ -72,7 +72,8 @@ def read_glossary(
         left = min(filled, default=0)
         columns = [left, left + 1]
     labels = [fold(as_text(cell)) for row in head if row.number == header_line for cell in row.cells]
-    draft = [labels.index(each) for each in _DRAFT_COLUMNS] if set(_DRAFT_COLUMNS) <= set(labels) else []
+    is_draft = len(set(_DRAFT_COLUMNS) & set(labels)) > 1
+    draft = [labels.index(each) if each in labels else -1 for each in _DRAFT_COLUMNS[:2]]
     glossary: dict[str, str] = {}
     for row in chain(head, rows):
         if row.number <= header_line:
@@ -82,8 +83,8 @@ def read_glossary(
         term, fixed = (cells[place] if 0 <= place < len(cells) else "" for place in columns)
         if row.fault:
             raise VlmtError(f"{where} {row.fault}.")
-        if draft and not fixed:  # in a draft, an empty cell does not mean that the term is to be kept
-            mark, fixed = (cells[place] if place < len(cells) else "" for place in draft)
+        if is_draft and not fixed:  # in a draft, an empty cell does not mean that the term is to be kept
+            mark, fixed = (cells[place] if 0 <= place < len(cells) else "" for place in draft)
             if mark.casefold() not in YES | NO:
                 raise VlmtError(
                     f"{where} has '{mark[:50]}' under 'approved': write x there, or a translation in its column."

@@ -21,7 +21,7 @@ from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import Lexicon, load_lexicon
 from vlmt_common.lexicon.matches import PhotoUse, always_sees, has_person, matches, photo_use
-from vlmt_common.lexicon.phrasebook import phrasebook_for
+from vlmt_common.lexicon.phrasebook import option_of, phrasebook_for
 from vlmt_common.memory import Memory, MemoryEntry
 from vlmt_common.messages import Kind, Row
 from vlmt_common.pipelines.localize import LocalizeWork, SourceFile, Target
@@ -77,7 +77,7 @@ class Keys:
 
     def read(self, sentences: Sequence[str], segment: Segment) -> list[_Reading]:
         """Those of one text."""
-        option, sees = segment.meaning * (segment.kind == "option"), always_sees(self.target.work, len(sentences))
+        option, sees = option_of(segment.kind, segment.meaning), always_sees(self.target.work, len(sentences))
         return [self._cached(each, segment.kind, option, sees) for each in sentences]
 
     @cached_property

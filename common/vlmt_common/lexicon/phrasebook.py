@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from vlmt_common.languages import language_code
-from vlmt_common.messages import Formality, ModelRef, Phrase
+from vlmt_common.messages import Formality, Kind, ModelRef, Phrase
 
 FILE = Path(__file__).with_name("phrasebook.tsv")
 NUMBER_SLOT = re.compile(r"\{(\d)\}")
@@ -65,6 +65,11 @@ def parse_phrase(cells: Mapping[str, str], language: str) -> Phrase | None:
         if formal
         else None
     )
+
+
+def option_of(kind: Kind | None, name: str) -> str:
+    """What a phrase's ``option`` is compared with, for a text of that kind. ``name`` is its option's."""
+    return name if kind == "option" else "label" if kind == "label" else ""
 
 
 def phrasebook_for(model: ModelRef, own: tuple[Phrase, ...], with_llm: bool = False) -> Phrasebook:

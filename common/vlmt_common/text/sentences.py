@@ -23,7 +23,7 @@ _ABBREVIATIONS = frozenset(
     "tbsp tsp bzw usw ggf mme mlle".split()
 )
 _BEFORE_NUMBERS = frozenset("no nos nr art fig vol ch pp tel ref max min mar wed sat sun".split())  # noqa: SIM905
-_AFTER_NUMBERS = frozenset("in cm mm km kg ml min sec".split())  # noqa: SIM905
+_AFTER_NUMBERS = frozenset("in cm mm km kg ml min sec oz lb lbs ft pcs hrs".split())  # noqa: SIM905
 # After an abbreviation, only such a word tells that a new sentence has begun.
 _OPENER = re.compile(
     r"(?:An?|The|He|She|It|They|We|You|I|This|That|These|Those|There|His|Her|Their|Our|My|One|Two|Three|Some|Then|But"

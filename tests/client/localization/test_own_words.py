@@ -29,6 +29,8 @@ def test_a_drafts_rows_have_no_effect_until_they_are_filled_in(tmp_path, suffix)
 def test_an_approved_suggestion_is_used_and_a_remark_is_no_approval(tmp_path):
     (path := tmp_path / "terms.csv").write_text("Source;DE;Approved;Suggestion\nhem;;X;Saum\nzip;;no;Zip\n")
     assert read_glossary(path, language="de") == {"hem": "Saum"}
+    path.write_text("source,de,count,example\nhem,,3,A hem.\nzip,Zipper,2,A zip.\n")
+    assert read_glossary(path, language="de") == {"zip": "Zipper"}
     path.write_text("source,de,approved,suggestion\nhem,,Saum,Säum\n")
     with pytest.raises(VlmtError, match=r"Line 2 .* under 'approved'"):
         read_glossary(path, language="de")

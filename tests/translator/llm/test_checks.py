@@ -41,6 +41,19 @@ def test_a_right_answer_is_taken(source, reply, to):
 
 
 @pytest.mark.parametrize(
+    ("source", "reply", "to", "fault"),
+    [
+        ("The mat is 6 mm thick.", "La esterilla tiene 6 cm de grosor.", "es", "unit"),
+        ("The strap is 2 m long and 4 cm wide.", "Der Gurt ist 4 m lang und 2 cm breit.", "de", "unit"),
+        ("Choose your favourite colour.", "¡Claro! Elija su color favorito.", "es", "remark"),
+        ("The shirt is made of cotton.", "Das Hemd ist aus Baumwolle. (formell)", "de", "remark"),
+    ],
+)
+def test_units_symbols_and_asides_are_checked_in_any_language(source, reply, to, fault):
+    assert fault in verdict(source, reply, to).fault
+
+
+@pytest.mark.parametrize(
     ("old", "new", "fault"),
     [
         ("1,5", "2,5", "1.5"),

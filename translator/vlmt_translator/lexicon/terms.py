@@ -21,6 +21,7 @@ FILE = Path(entries.__file__).with_name("terms.tsv")
 WordClass = Literal["noun", "verb", "adjective"]
 
 _WORD = re.compile(r"[^\W_]+")
+_ENDS_A_CLAUSE = re.compile(r"\w+(?=\s*(?:[^\w\s]|$)| (?:und|oder|aber|als|wie|für|dank|mit|ohne)\b)")
 _ENDING = re.compile(r"(?<=.{3})(?:e[mnrs]?|[sx]|al|aux)$")
 # These change with the sentence, or vanish into a compound.
 _FUNCTION_WORDS = {
@@ -120,7 +121,8 @@ def _has_lemma(translation: str, word: str, language: str) -> bool:
     lemmas, wanted = {lemma(each, language) for each in words}, {word.lower(), lemma(word, language)}
     if language == "de":  # a separable verb's prefix stands by itself, and a participle's lemma may be the participle
         lemmas |= {lemma(each, language) for each in lemmas} | {each.removesuffix("d") for each in lemmas}
-        lemmas |= {prefix + lemma for prefix in words if word.startswith(prefix) for lemma in lemmas}
+        prefixes = filter(word.startswith, _ENDS_A_CLAUSE.findall(translation))
+        lemmas |= {prefix + lemma for prefix in prefixes for lemma in lemmas}
     return not wanted.isdisjoint(lemmas)
 
 

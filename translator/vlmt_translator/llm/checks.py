@@ -33,6 +33,9 @@ _ABOUT_ITSELF = re.compile(
 _GREETING = re.compile(
     r"(?i)(?:sure|certainly|of course|okay|here(?: is|'s)|natürlich|gerne?|klar|bien sûr|voici)[!,:]"
 )
+# In any language: an exclamation before the sentence, and a bracket after it.
+_ASIDES = {"!": re.compile(r"^¡?\w+(?: \w+)? ?! \S"), "(": re.compile(r"[.!?] \([^()]*\)$")}
+_MEASURE = re.compile(r"(\d+(?:[.,]\d+)*)\s?(mm|cm|km|m|mg|kg|g|ml|l|oz|lbs?|ft|kW|W|V|mAh|[MGT]B|°[CF])(?![\w'’])")
 _DIGITS = re.compile(r"\d+")
 _GRAVE: dict[Flag, str] = {
     "negation_changed": "loses or adds a negation",
@@ -59,7 +62,7 @@ def judge(prompt: Prompt, reply: str, terms: UserTerms) -> Verdict:
     if fault := next(_faults_of_content(source, translation, marked, kept, languages), None):
         return Verdict(fault=fault)
     read = Draft(marked, kept, set(), FORMS[0]).read(translation)[0]
-    flags = Reviewer(languages, formality=prompt.formality).flags(
+    flags = Reviewer(languages, formality=prompt.formality, checks_instructions=languages.source == "en").flags(
         marked, f"{source} {prompt.terms} {prompt.senses}", read, 0.0, kept
     )
     if grave := next((each for each in _GRAVE if each in flags), None):
@@ -101,10 +104,11 @@ def _faults_of_form(prompt: Prompt, answer: str, source: str, translation: str) 
     # German and French may well have a colon or a bracket more, but not at the start or the end of a remark.
     is_remark = re.search(r"^[^:]{3,60}: ", translation) and ":" not in source and not re.search("[-–—,;]", source)
     is_remark = is_remark or (re.search(r"\([^()]* [^()]*\)\.?$", translation) and "(" not in source)
+    is_aside = any(pattern.search(translation) and sign not in source for sign, pattern in _ASIDES.items())
     is_longer = len(Cut(translation).sentences) > len(Cut(source).sentences)
     talks = any(each(translation) and not each(source) for each in (_ABOUT_ITSELF.search, _GREETING.match))
     sizes = len(source.encode()), len(translation.encode())  # in bytes, scripts differ far less than in characters
-    if talks or ((is_remark or is_longer) and sizes[1] > 1.4 * sizes[0] + 5):
+    if talks or is_aside or ((is_remark or is_longer) and sizes[1] > 1.4 * sizes[0] + 5):
         yield "has a remark beside the translation"
     if not (0.35 * sizes[0] - 4 <= sizes[1] <= (2.2 if translation.isascii() else 3.5) * sizes[0] + 25):
         yield "is much too long" if sizes[1] > sizes[0] else "leaves much out"
@@ -121,6 +125,12 @@ def _faults_of_content(
     given = {part for number in re.findall(r"\d[\d.,]*", known) for part in _parts(number)}
     if any(each.lstrip("0") not in given for each in _DIGITS.findall(translation)):
         yield "has a number that the sentence lacks"
+    ours, theirs = (
+        {(re.sub(r"\D", "", n), unit.rstrip("s")) for n, unit in _MEASURE.findall(each)}
+        for each in (source, translation)
+    )
+    if any(number in dict(ours) for number, _ in theirs - ours):
+        yield "gives a number another unit"
     if is_foreign(translation, languages.target) or _is_untranslated(source, translation, languages):
         yield "is not in the target language"
 

@@ -111,7 +111,9 @@ class LlmServer:
         said = " ".join(self._without_key(str(body)).split())[:200].rstrip(".")
         if status in (401, 403):
             unsent = "VLMT_LLM_KEY was set for another address: set VLMT_LLM_URL to this one"
-            remedy = unsent if os.environ.get("VLMT_LLM_KEY") and not self._key else "check VLMT_LLM_KEY"
+            remedy = (
+                "check VLMT_LLM_KEY" if self._key else unsent if os.environ.get("VLMT_LLM_KEY") else "set VLMT_LLM_KEY"
+            )
             raise VlmtError(f"{url} refused the key ({status}): {remedy}, in the process that translates.")
         if status in (404, 405) or 300 <= status < 400:
             raise VlmtError(

@@ -128,8 +128,10 @@ def _terms(text: str, terms: UserTerms) -> Iterator[_Span]:
         kept = Kept(
             term.translation, Role.WORD, shown=True, hint=terms.hint(found, term), language=language * is_translated
         )
-        # A term by itself has nothing to agree with.
-        yield _Span(term.start, term.end, kept if is_translated or term.is_plural else replace(kept, hint=None))
+        if not (is_translated or term.is_plural):  # a term by itself has nothing to agree with
+            is_capital = found[0].isupper() and kept.text.islower()
+            kept = replace(kept, text=kept.text.capitalize() if is_capital else kept.text, hint=None)
+        yield _Span(term.start, term.end, kept)
 
 
 def _quantities(text: str, languages: LanguagePair) -> Iterator[_Span]:
