@@ -54,3 +54,8 @@ def test_a_sentence_is_the_same_wherever_it_stands_and_whatever_it_links_to():
 )
 def test_the_photo_can_matter_only_for_some_sentences(sentence, kind, use):
     assert photo_use(sentence, kind, matches(sentence, load_lexicon())) == use
+
+
+def test_a_unit_after_a_number_ends_its_sentence_unless_that_goes_on():
+    assert Cut("Weighs 2 lbs. Do not bleach.").sentences == ["Weighs 2 lbs.", "Do not bleach."]
+    assert len(Cut("It weighs 2 lbs. when empty.").sentences) == 1

@@ -59,3 +59,5 @@ def terms(paths: tuple[Path, ...], output: Path, device: str | None, precision: 
     write_draft(output, choices["to"], found)
     filled = sum(bool(each.translation) for each in found)
     click.echo(f"{output}: {len(found):,} terms, {filled:,} filled in")
+    if choices["llm"]:
+        click.echo("The filled rows take effect as they are, so read them. The others got no usable answer.", err=True)

@@ -18,12 +18,13 @@ from vlmt.localization.sources import source_files
 from vlmt.plans import AnyPath
 from vlmt_common.errors import VlmtError
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.phrasebook import phrasebook_for
 from vlmt_common.messages import Row, TranslateWork, Translation
 from vlmt_common.pipelines.base import JobInput
 from vlmt_common.pipelines.localize import SourceFile
 from vlmt_common.settings import Settings
 from vlmt_common.text.cut import Cut
-from vlmt_common.text.glossary import Glossary
+from vlmt_common.text.glossary import INFINITIVE, Glossary
 from vlmt_common.text.marks import PLACEHOLDER
 from vlmt_common.text.markup import SLOT
 
@@ -32,6 +33,7 @@ MAX_SENTENCES = 200_000  # distinct ones. Those that come later are not read.
 _TRIED = 1.5  # times as many terms as are wanted get a translation, which tells how unsure the model is
 _LEAST_DOUBT, _DOUBT_OF_A_FLAG = 0.25, 0.25
 _EXAMPLE = 70  # characters, which the best example has
+_DICTIONARY_NOTES = re.compile(r"^(?:der|die|das|le|la|les) |^l['’]| ?\(.*", re.IGNORECASE)
 _BEFORE_A_VERB = re.compile(r"^(?:(?:um )?zu|zum|pour|à|de) (?=\w)|^d['’]", re.IGNORECASE)
 
 Run = Callable[[JobInput], Iterable[tuple[Row, Translation]]]
@@ -76,6 +78,9 @@ def drafted(
 ) -> list[DraftTerm]:
     """From sentences without markup, each with how often it is used. With a language model, that fills them in."""
     glossary = Glossary(work.options.glossary.items(), inflected=True)
+    book = phrasebook_for(work.model, work.options.phrases, bool(work.llm))
+    sentences = Counter({each: count for each, count in sentences.items() if not book.translate(each, option="label")})
+    work = work.model_copy(update={"options": work.options.model_copy(update={"formality": "formal"})})
     counts, examples = _counted(sentences, glossary, terms_in or services.terms_in)
     terms = [term for term, _ in counts.most_common(int(top * _TRIED))]
 
@@ -90,9 +95,15 @@ def drafted(
         if work.llm
         else {}
     )
-    filled = {term: each for term, each in answers.items() if "llm_failed" not in each.flags}
+    filled = {term: each for term, each in answers.items() if work.llm and each.engine == work.llm.model}
     return [
-        DraftTerm(term, _wording(term, filled.get(term)), _wording(term, today.get(term)), counts[term], examples[term])
+        DraftTerm(
+            term,
+            _entry(term, _wording(term, filled.get(term))),
+            _wording(term, today.get(term)),
+            counts[term],
+            examples[term],
+        )
         for term in sorted(terms, key=lambda term: -counts[term])
     ]
 
@@ -146,9 +157,16 @@ def _doubt(translation: Translation | None) -> float:
     return _LEAST_DOUBT + 1 - math.exp(translation.score) + _DOUBT_OF_A_FLAG * bool(translation.flags)
 
 
+def _entry(term: str, answer: str) -> str:
+    """Without a dictionary's article and note. A choice of words is no entry, and the term itself stops compounds."""
+    text = _DICTIONARY_NOTES.sub("", answer)
+    return "" if re.search(r"[/,;]|-$", text) or text.lower() == term else text
+
+
 def _wording(term: str, translation: Translation | None) -> str:
     text = translation.text.strip(" .") if translation else ""
     if not (text and term.startswith("to ")):
         return text
     verb = _BEFORE_A_VERB.sub("", text)
-    return verb[0].lower() + verb[1:] if " " not in verb else verb
+    verb = verb[0].lower() + verb[1:] if " " not in verb else verb
+    return verb if INFINITIVE.fullmatch(verb) else ""

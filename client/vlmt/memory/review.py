@@ -17,7 +17,8 @@ from vlmt_common.messages import FLAG_REASONS, Flag
 
 _WORST_FIRST: tuple[Flag, ...] = (
     *("offensive", "negation_changed", "quantity_changed", "lost_text", "truncated", "wrong_language"),
-    *("same_as_sibling", "unknown_word", "untranslated", "llm_failed", "open_sense", "low_confidence"),
+    *("instruction", "same_as_sibling", "glossary_term", "wrong_address"),
+    *("unknown_word", "untranslated", "llm_failed", "open_sense", "low_confidence"),
 )
 UNFLAGGED = 1000  # the rank of every sentence that gives no reason for a look
 OFTEN = 3  # places, from which a sentence is worth a look even without a flag

@@ -12,7 +12,7 @@ from vlmt_common.lexicon.english import has_plural, plural, verb_forms
 
 _TOKEN = re.compile(r"\w+|[\S\n]")
 # How a German or French infinitive looks. So do some other words, which the translator tells apart.
-_INFINITIVE = re.compile(r"(?:\S+ )*[a-zäöüß]+[elr]n|(?:s['’]|se )?[a-zà-ÿ]+(?:er|ir|re)(?: .*)?")
+INFINITIVE = re.compile(r"(?:\S+ )*[a-zäöüß]+[elr]n|(?:s['’]|se )?[a-zà-ÿ]+(?:er|ir|re)(?: .*)?")
 
 
 class Term(NamedTuple):
@@ -74,7 +74,7 @@ class Glossary:
 
 
 def _forms(term: str, fixed: str) -> Iterator[tuple[str, Term]]:
-    may_be_verb, plain = bool(_INFINITIVE.fullmatch(fixed)), Term(0, 0, fixed)
+    may_be_verb, plain = bool(INFINITIVE.fullmatch(fixed)), Term(0, 0, fixed)
     if may_be_verb and term.lower().startswith("to "):
         yield from ((form, plain._replace(is_verb=True)) for form in (term[3:], *verb_forms(term[3:])))
         return

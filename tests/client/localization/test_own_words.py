@@ -10,6 +10,7 @@ from vlmt.cli import main
 from vlmt.formats import read_glossary
 from vlmt.formats.glossary import DraftTerm, write_draft
 from vlmt.formats.phrasebook import read_phrasebook
+from vlmt.localization.glossary_draft import _entry
 from vlmt_common.errors import VlmtError
 
 
@@ -34,6 +35,13 @@ def test_an_approved_suggestion_is_used_and_a_remark_is_no_approval(tmp_path):
     path.write_text("source,de,approved,suggestion\nhem,,Saum,Säum\n")
     with pytest.raises(VlmtError, match=r"Line 2 .* under 'approved'"):
         read_glossary(path, language="de")
+
+
+@pytest.mark.parametrize(
+    ("answer", "entry"), [("der Schal", "Schal"), ("Schal (m.)", "Schal"), ("Schal / Tuch", ""), ("Scarf", "")]
+)
+def test_a_language_models_answer_becomes_an_entry_only_if_it_is_one(answer, entry):
+    assert _entry("scarf", answer) == entry
 
 
 def test_a_phrasebook_is_read_as_people_save_it(tmp_path):

@@ -233,6 +233,8 @@ def test_terms_are_filled_in_approved_and_added_and_the_glossary_is_downloaded(p
     page.keyboard.type("Köter")
     expect(page.locator("#terms-state")).to_have_text("3 terms changed, and not yet applied.")
     assert (axe(page), fits(page)) == ([], True)
+    page.get_by_role("button", name="Download the glossary").click()
+    expect(page.locator("#terms-error")).to_contain_text("Apply the terms first")
     page.get_by_role("button", name="Apply the terms").click()
     expect(page.locator("#terms-state")).to_contain_text("3 terms applied")
     assert "Pferd" in download(page, "terms.txt").path().read_text().splitlines()[0]

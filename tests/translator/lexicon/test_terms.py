@@ -23,6 +23,7 @@ from vlmt_translator.text.passes import Source
         ("de", "Es nimmt Wasser auf.", "aufnehmen", True),
         ("de", "Es nimmt Wasser.", "aufnehmen", False),
         ("de", "Er passt sich an.", "sich anpassen", True),
+        ("de", "Nach der Wäsche imprägniert man nach Bedarf.", "nachimprägnieren", False),
         ("de", "Es überzeugt.", "überzeugen", True),
         ("de", "des kabellosen Druckers", "kabellos", True),
         ("de", "an Essensanlässen", "Essensanlass", True),

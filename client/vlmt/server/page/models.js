@@ -37,7 +37,7 @@ function showModel() {
   byId("notice").className = said ? "notice" : "hint"; // a narrow list can cut the name off
   byId("notice").textContent = said ? `Model ${name}: ${said}` : `Model ${name}.`;
   byId("address").hidden = !takes_formality;
-  if (!takes_formality) byId("formality").value = "formal";
+  byId("formality").value = (takes_formality && localStorage.getItem("formality")) || "formal";
 }
 
 async function load() {
@@ -60,5 +60,6 @@ export function modelsReady() {
 export function setUpModels(whenReady) {
   onReady = whenReady;
   byId("model").addEventListener("change", showModel);
+  byId("formality").addEventListener("change", () => localStorage.setItem("formality", formality()));
   modelsReady().catch((error) => (byId("setup-error").textContent = error.message));
 }

@@ -138,7 +138,10 @@ export function setUpTerms() {
       setBusy(byId(id), false);
     });
   onClick("apply-terms", apply);
-  onClick("download-glossary", async () => saveAs(await call(`documents/${job.id}/glossary`), "glossary.csv"));
+  onClick("download-glossary", async () => {
+    if (job.languages.some((code) => editsOf(code).size)) throw new Error("Apply the terms first, or the glossary would lack your changes.");
+    saveAs(await call(`documents/${job.id}/glossary`), "glossary.csv");
+  });
   onClick("more-terms", async () => {
     const known = new Set([...byId("term-list").children].map((item) => item.dataset.source));
     await findTerms(Math.min(3 * top, MAX_TOP));
