@@ -14,7 +14,7 @@ _ENTITY = r"&#?\w{1,31};"
 _GUARD = re.compile(r"'(?=[=+\-@])")  # an exporter's, which keeps a spreadsheet from running the cell
 _LINE_BREAK = re.compile(r"(?<!\\)(?:\\r)?\\n|\n")
 _OTHER_BACKSLASH = re.compile(r"\b[C-H]:\\|\\(?![nrt])[A-Za-z\\]")  # as in a path of Windows, or in TeX
-_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:\s*)?')
+_JSON_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:\s*)?')
 _NO_PATH = re.compile(r"[<\n]|[.!?](?:\s|$)|^\s*>|>\s*(?:>|$)")
 
 

@@ -37,11 +37,12 @@ def test_a_dropped_photo_shows_its_regions_both_translations_and_the_attention(p
     expect(page.locator("#target-words label")).to_have_text(CAT.split())
     expect(page.locator("#source-words span")).to_have_text(MASKED.split())
     expect(page.locator("#shares")).to_contain_text("cat")
-    box, frame = (
-        page.locator(".box:visible", has_text="cat").first.bounding_box(),
-        page.locator("#preview").bounding_box(),
+    # In one step, since each answer draws the boxes anew.
+    share = page.wait_for_function(
+        """() => [...document.querySelectorAll(".box")].find((box) => box.offsetWidth && /cat/.test(box.textContent))
+            ?.offsetWidth / document.querySelector("#preview").offsetWidth"""
     )
-    assert frame["width"] / 2 < box["width"] <= frame["width"] + 1
+    assert 0.5 < share.json_value() <= 1.01
 
     page.get_by_role("button", name="Remove photo").click()
     expect(page.locator("#without")).to_be_visible()

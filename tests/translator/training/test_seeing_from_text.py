@@ -3,6 +3,8 @@ import pytest
 
 from vlmt import Caption, Client
 from vlmt_common import owl, siglip
+from vlmt_common.owl.labels import GROUPS
+from vlmt_common.owl.records import with_colours
 from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.siglip.records import PHOTO_CENTRE, label_vectors
 from vlmt_common.siglip.vectors import normalised
@@ -64,8 +66,8 @@ def test_a_stand_in_has_a_region_for_each_thing_that_its_sentence_names(embedded
     [record] = stand_ins.stand_ins(
         ["A woman in a red coat feeds two guinea pigs."], 1, [], owl.SPACE, tmp_path
     ).values()
-    assert [owl.CLASSES[each] for each in record.classes[1:4]] == ["woman", "coat", "guinea pig"]
-    assert owl.ATTRIBUTES[record.attributes[2]] == "red" and len(record) > 4
+    assert [GROUPS[owl.CLASSES[each]] for each in record.classes[1:4]] == ["person", "clothing", "animal"]
+    assert [owl.ATTRIBUTES[each] for each in with_colours(record).attributes[1:3]] == ["red", "red"] and len(record) > 4
 
 
 @pytest.mark.parametrize(

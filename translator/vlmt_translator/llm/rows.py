@@ -104,7 +104,7 @@ class _Run:
             if is_left or not any(map(str.isalpha, PLACEHOLDER.sub("", text))):
                 sentence.made = Translation(text=text, score=0, flags=("wrong_language",) if is_left else ())
             elif phrase := from_phrasebook(self._book, text, row, self._work.options.formality, self.terms):
-                sentence.made = Translation(text=phrase, score=0)
+                sentence.made = Translation(text=phrase, score=0, engine="phrasebook")
             yield sentence
 
     def translate(self, sentences: Sequence[_Sentence]) -> None:
