@@ -93,6 +93,7 @@ def test_the_shipped_terms_hold_the_trades_adjectives_verbs_and_phrases(language
 
 
 def test_a_sentences_terms_come_in_their_dictionary_form():
-    [found] = terms_in(["The DryFlex™ shorts have two zippered side pockets, and they wick away sweat."])
+    found, nothing = terms_in(["The DryFlex™ shorts have two zippered side pockets, and they wick away sweat.", " "])
+    assert not nothing
     assert {"shorts", "pocket", "side pocket", "zippered side pocket", "zippered", "to wick away"} <= found
     assert not {"two", "to have", "dryflex", "short"} & found

@@ -22,7 +22,7 @@ _NOUNS, _IN_PHRASES = ("noun", "product", "modifier"), ("noun", "product", "modi
 def terms_in(sentences: Sequence[str]) -> Iterator[set[str]]:
     """For each sentence. A verb has "to" before it."""
     for some in chunked(sentences, 192):
-        yield from (set(_terms(each)) for each in tagger.read([tagger.words_of(each) for each in some]))
+        yield from (set(_terms(each)) for each in tagger.read([tagger.words_of(each) or (".",) for each in some]))
 
 
 def _terms(reading: tagger.Reading) -> Iterator[str]:
