@@ -15,6 +15,7 @@ from vlmt.executors.inline import InlineExecutor
 from vlmt.regions import Region, describe_regions, stored_photo
 from vlmt_common.errors import VlmtError
 from vlmt_common.messages import Flag, ModelRef, PhotoRef, Row, TranslateWork
+from vlmt_common.owl.labels import GROUPS
 from vlmt_common.senses import Choice
 from vlmt_common.settings import Settings
 from vlmt_common.store.photo_files import read_photo
@@ -24,6 +25,7 @@ from vlmt_common.text.marks import MASK
 from vlmt_common.value import Value
 
 MAX_CHARACTERS = 500  # a picture of more pieces cannot be read
+_HUMAN = ("person", "people", "body")
 SCENE = "scene"
 _SPECIAL = re.compile("</?s>|<pad>")
 
@@ -92,6 +94,10 @@ def attend(settings: Settings, work: TranslateWork, text: str, record: Record | 
     attention = translator.attention(rewriter(text) if rewriter else text, record, translation)
     space = translator.model.space
     regions = describe_regions(attention.regions, space) if attention.regions and space else []
+    if translator.model.config.salient:  # the colour of a person's clothes would be read as that of their skin
+        regions = [
+            replace(each, attribute=None) if GROUPS.get(each.label or "") in _HUMAN else each for each in regions
+        ]
     if regions and translator.model.config.scene:
         regions[0] = replace(regions[0], label=SCENE, confidence=None)
     [hidden] = translator.tokeniser.source_pieces([translator.model.backbone.conventions.mask])

@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 from importlib.resources import files
 
@@ -93,3 +94,16 @@ def test_a_glossary_term_is_inflected_and_wins_over_the_lexicon():
     )
     assert "zwei Trägerhemden" in found[0].text
     assert "dieses Trägerhemd" in found[1].text
+
+
+@pytest.mark.slow
+def test_fit_has_the_trades_words():
+    assert Client().translate("This shoe runs large.", to="de").text.endswith("fällt groß aus.")
+    assert Client().translate("These boots run small.", to="fr").text.endswith("taillent petit.")
+
+
+@pytest.mark.slow
+def test_a_person_is_shown_without_the_colour_that_the_model_reads(vlmt):
+    result = vlmt("explain", "--text", "A woman in a <mask> suit.", "--image", WOMAN, "--to", "de", "--json")
+    colours = {each["label"]: each["attribute"] for each in json.loads(result.stdout)["regions"]}
+    assert colours["person"] is None and colours["helmet"] == "black"
