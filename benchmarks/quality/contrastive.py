@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.quality import cases
+from benchmarks.quality import BACKBONE, cases
 from benchmarks.quality.natural import share
 from vlmt import Caption, Client
 
-BACKBONE = "google-t5/t5-base"
 _ROWS = 200  # of each set and language
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -79,13 +79,16 @@ class Lexicon:
         return None
 
 
+def shipped_rows(path: Path) -> Iterator[dict[str, str]]:
+    """Of a table that comes with vlmt: tab-separated and unquoted, with comments."""
+    with path.open(encoding="utf-8", newline="") as file:
+        lines = (line for line in file if line[0] != "#")
+        yield from csv.DictReader(lines, restval="", delimiter="\t", quoting=csv.QUOTE_NONE)
+
+
 @cache
 def shipped_senses() -> tuple[Sense, ...]:
-    with FILE.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader(
-            (line for line in file if line[0] != "#"), restval="", delimiter="\t", quoting=csv.QUOTE_NONE
-        )
-        return tuple(map(parse_sense, rows))
+    return tuple(map(parse_sense, shipped_rows(FILE)))
 
 
 _latest: list[tuple[Sequence[Sense], Lexicon]] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -10,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from vlmt_common.languages import language_code
+from vlmt_common.lexicon.entries import shipped_rows
 from vlmt_common.messages import Formality, Kind, ModelRef, Phrase
 
 FILE = Path(__file__).with_name("phrasebook.tsv")
@@ -85,9 +85,7 @@ def _phrasebook(language: str, with_shipped: bool, own: tuple[Phrase, ...]) -> P
 
 @cache
 def shipped_phrases(language: str) -> tuple[Phrase, ...]:
-    with FILE.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader((line for line in file if line[0] != "#"), delimiter="\t", quoting=csv.QUOTE_NONE)
-        return tuple(filter(None, (parse_phrase(row, language) for row in rows)))
+    return tuple(filter(None, (parse_phrase(row, language) for row in shipped_rows(FILE))))
 
 
 def _key(wording: str) -> tuple[str, list[str]]:

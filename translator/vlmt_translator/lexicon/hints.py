@@ -16,8 +16,8 @@ _ARTICLES = {
 LANGUAGES = frozenset(_ARTICLES)
 INFORMAL, LABEL = {"de": "du", "fr": "tu"}, "label"
 _PREFIX = re.compile(r"^(?:\| = [^|=]* \| )+")
-_ENDING = re.compile(r"(?<=.{3})(?:e[mnrs]?|[sx]|al|aux)$")
-_WORD = re.compile(r"[^\W_]+")
+ENDING = re.compile(r"(?<=.{3})(?:e[mnrs]?|[sx]|al|aux)$")
+WORD = re.compile(r"[^\W_]+")
 
 
 def form(noun: Noun, is_plural: bool) -> str:
@@ -69,7 +69,7 @@ def replaced(sentence: str, changes: Iterable[tuple[int, int, str]]) -> str:
 def uses(translation: str, term: str) -> bool:
     """Whether each word of the term is there, inflected or as part of a compound."""
     text = folded(translation)
-    stems = [_ENDING.sub("", word) for word in _WORD.findall(folded(term))]
+    stems = [ENDING.sub("", word) for word in WORD.findall(folded(term))]
     return bool(stems) and all(
         re.search(re.escape(stem) if len(stem) > 3 else rf"(?:\b{stem}|{stem}\b)", text) for stem in stems
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
@@ -14,15 +13,13 @@ from vlmt_common.lexicon.english import verb_forms
 from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.text.glossary import Glossary, Term
 from vlmt_translator import tagger
-from vlmt_translator.lexicon.hints import folded
+from vlmt_translator.lexicon.hints import ENDING, WORD, folded
 from vlmt_translator.text.words import common_zipf, zipf
 
 FILE = Path(entries.__file__).with_name("terms.tsv")
 WordClass = Literal["noun", "verb", "adjective"]
 
-_WORD = re.compile(r"[^\W_]+")
 _ENDS_A_CLAUSE = re.compile(r"\w+(?=\s*(?:[^\w\s]|$)| (?:und|oder|aber|als|wie|für|dank|mit|ohne)\b)")
-_ENDING = re.compile(r"(?<=.{3})(?:e[mnrs]?|[sx]|al|aux)$")
 # These change with the sentence, or vanish into a compound.
 _FUNCTION_WORDS = {
     "de": frozenset("der die das dem den des ein eine einem einen einer sich zu zum zur in im an am von vom".split()),  # noqa: SIM905
@@ -34,7 +31,7 @@ _AMBIGUOUS = 4.0  # the Zipf frequency from which an English word may be both a 
 
 def word_class(translation: str, language: str) -> WordClass | None:
     """None where its dictionary form does not tell, as for a set phrase and most French words."""
-    words = _WORD.findall(translation)
+    words = WORD.findall(translation)
     if language == "de" and words:
         if words[-1][0].isupper():
             return "noun" if len(words) == 1 or words[0].endswith(("e", "er", "es")) else None
@@ -77,16 +74,15 @@ def fits(language: str, text: str, term: Term, spellings: Mapping[str, str] | No
 
 def obeys(translation: str, term: str, given: str, language: str) -> bool:
     """Whether it has each word of a term, or of the form that the hint ``given`` has, by its stem or its lemma."""
+    plain = folded(translation)
 
     def has(word: str) -> bool:
         if word[1:] != word[1:].lower():  # a brand's spelling
             return word in translation
-        return bool(re.search(_regular_forms(word, language), folded(translation))) or _has_lemma(
-            translation, word, language
-        )
+        return bool(re.search(_regular_forms(word, language), plain)) or _has_lemma(translation, word, language)
 
     def content(text: str) -> list[str]:
-        words = _WORD.findall(text)
+        words = WORD.findall(text)
         return [word for word in words if word not in _FUNCTION_WORDS.get(language, ())] or words
 
     return any(words and all(map(has, words)) for words in map(content, (term, given.partition("=")[2])))
@@ -95,15 +91,14 @@ def obeys(translation: str, term: str, given: str, language: str) -> bool:
 @cache
 def trade_terms(language: str) -> Glossary:
     """The shipped ones. A verb is listed with "to", so that only a verb matches."""
-    with FILE.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader((line for line in file if line[0] != "#"), delimiter="\t", quoting=csv.QUOTE_NONE)
-        return Glossary([(row["source"], row[language]) for row in rows if row.get(language)], inflected=True)
+    rows = entries.shipped_rows(FILE)
+    return Glossary([(row["source"], row[language]) for row in rows if row.get(language)], inflected=True)
 
 
 def _regular_forms(word: str, language: str) -> str:
     """A pattern for them in folded text. The lemmatiser lacks rare words, and gives only one reading of "überzeugt"."""
     whole = folded(word)
-    forms = [rf"(?:{re.escape(whole)}|{re.escape(_ENDING.sub('', whole))})(?:e[mnrs]?|ern|[nsx]|al|aux)?"]
+    forms = [rf"(?:{re.escape(whole)}|{re.escape(ENDING.sub('', whole))})(?:e[mnrs]?|ern|[nsx]|al|aux)?"]
     if language == "de" and word.istitle() and len(word) > 3:  # the first part of a compound
         forms.append(rf"{re.escape(whole.removesuffix('e'))}(?:e|e?[ns])?[a-z]{{4,}}")
     elif language == "de" and whole.endswith("n"):
@@ -117,7 +112,7 @@ def _regular_forms(word: str, language: str) -> str:
 
 
 def _has_lemma(translation: str, word: str, language: str) -> bool:
-    words = _WORD.findall(translation)
+    words = WORD.findall(translation)
     lemmas, wanted = {lemma(each, language) for each in words}, {word.lower(), lemma(word, language)}
     if language == "de":  # a separable verb's prefix stands by itself, and a participle's lemma may be the participle
         lemmas |= {lemma(each, language) for each in lemmas} | {each.removesuffix("d") for each in lemmas}

@@ -19,11 +19,12 @@ class UserTerms:
 
     def find(self, text: str) -> Iterator[Term]:
         """An English text's terms apply only as the part of speech that they are."""
-        is_tagged = self.languages and self.languages.source == "en" and self.glossary.inflected
-        fits = partial(terms.fits, self.languages.target) if self.languages and is_tagged else None
-        return self.glossary.find(text, fits)
+        if self.languages and self.languages.source == "en" and self.glossary.inflected:
+            return self.glossary.find(text, partial(terms.fits, self.languages.target))
+        return self.glossary.find(text)
 
     def hint(self, found: str, term: Term) -> str | None:
         """None for a term that is to come out exactly as it is written."""
-        is_hinted = self.write_hint and found != term.translation
-        return self.write_hint(found, term.translation, term.is_plural) if self.write_hint and is_hinted else None
+        if self.write_hint is None or found == term.translation:
+            return None
+        return self.write_hint(found, term.translation, term.is_plural)
