@@ -1,5 +1,5 @@
 # VLMT_REDIS_PASSWORD=$(openssl rand -hex 16) VLMT_DATA=~/photos docker compose -f deploy/compose.yaml up --build
-# docs/operations.md explains.
+# docs/guides/service.md explains.
 name: vlmt
 
 x-worker: &worker

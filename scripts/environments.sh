@@ -1,4 +1,4 @@
-# Installs and enters vlmt's environments, all inside the checkout. Sourced, with $root set; docs/install.md explains.
+# Installs and enters vlmt's environments, all inside the checkout. Sourced, with $root set; docs/reference/install.md explains.
 # shellcheck shell=bash disable=SC2154
 
 PIXI_SPEC="pixi=0.69" # within requires-pixi in pyproject.toml
@@ -118,15 +118,15 @@ install_venv() {
         capability=$(oldest_gpu)
         if [[ $driver =~ ^[0-9]+$ ]] && ((driver < 580 || ${capability:-75} < 75)); then torch=("torch==2.10.*"); fi
         if ((${capability:-75} < 70)) && [ -z "${PIP_EXTRA_INDEX_URL:-}" ]; then
-            say "no torch on PyPI runs on a GPU older than Volta; docs/install.md says how to get one that does"
+            say "no torch on PyPI runs on a GPU older than Volta; docs/reference/install.md says how to get one that does"
         fi
     elif [ "$(uname -s)" = Linux ] && [ -z "${PIP_EXTRA_INDEX_URL:-}" ] && [ ! -f "$venv/.installed" ]; then
-        say "PyPI's torch brings 3 GB of CUDA that this machine cannot use; docs/install.md gives two ways round that"
+        say "PyPI's torch brings 3 GB of CUDA that this machine cannot use; docs/reference/install.md gives two ways round that"
     fi
     "$venv/bin/python" -m pip install --editable "${root}[dev]" ${torch[@]+"${torch[@]}"} ||
         die "pip could not install vlmt: mend what it reports above, and run this again."
     if [ -n "$driver" ] && ! "$venv/bin/python" -c 'import torch; torch.ones(1).cuda().add(1).item()' 2>/dev/null; then
-        say "torch cannot use this machine's GPU, so vlmt will run on the CPU: see docs/install.md"
+        say "torch cannot use this machine's GPU, so vlmt will run on the CPU: see docs/reference/install.md"
     fi
     if ! have valkey-server && ! have redis-server && [ ! -x "$venv/bin/redis-server" ]; then
         "$root/scripts/unpack-redis" "$venv" ||

@@ -1,4 +1,4 @@
-"""Machine translation that looks at the photo. The names here are the public API; see docs/python.md."""
+"""Machine translation that looks at the photo. The names here are the public API; see docs/reference/python.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""The translation memory's SQLite file, and the models' translations in it. ``docs/formats.md`` has the tables.
+"""The translation memory's SQLite file, and the models' translations in it. See ``docs/reference/storage.md``.
 
 It is here so that whoever commits a chunk can write to it. What people do with it is in ``vlmt.memory``.
 """

@@ -70,7 +70,7 @@ def worker(
     if "fairseq" in runtimes and not programs.fairseq_python():
         raise VlmtError("fairseq is not installed here: set VLMT_FAIRSEQ_PYTHON to a Python that has it.")
     if set(detectors) - set(programs.installed_detectors()):
-        raise VlmtError("butd needs detectron2, which is not installed here: see docs/features.md.")
+        raise VlmtError("butd needs detectron2, which is not installed here: see docs/reference/features.md.")
     chosen = []
     if role == "extractor":
         chosen = [programs.extractor(detectors or programs.installed_detectors())]

@@ -80,7 +80,8 @@ def _devices(settings: Settings) -> Iterator[Finding]:
     yield Finding("device", f"cpu, threads: {settings.threads or torch.get_num_threads()}")
     for number in range(gpus):
         if reason := why_unusable(f"cuda:{number}", torch):
-            yield Finding("device", f"cuda:{number} cannot be used ({reason}): see docs/install.md.", ok=False)
+            problem = f"cuda:{number} cannot be used ({reason}): see docs/reference/install.md."
+            yield Finding("device", problem, ok=False)
         else:
             gpu = torch.cuda.get_device_properties(number)
             yield Finding("device", f"cuda:{number}, {gpu.name}, {gpu.total_memory / 1e9:.0f} GB")

@@ -1,1 +1,1 @@
-"""Whether a model uses the photo. ``docs/evaluation.md`` gives the method of each measure."""
+"""Whether a model uses the photo. ``docs/how-it-works/evaluation.md`` gives the method of each measure."""

@@ -1,4 +1,4 @@
-"""How large a caption file's parts may be. ``docs/files.md`` states each of these."""
+"""How large a caption file's parts may be. ``docs/reference/files.md`` states each of these."""
 
 MAX_ROW_CHARACTERS = 20_000  # of a row's source, or its target: about 3,000 words
 MAX_LINE_CHARACTERS = 1_000_000  # of a row with all its other columns, and of any one text in a document

@@ -1,1 +1,1 @@
-"""The HTTP API and the page. ``docs/http.md`` is their manual."""
+"""The HTTP API and the page. ``docs/reference/http.md`` is their manual."""

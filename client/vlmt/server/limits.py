@@ -1,4 +1,4 @@
-"""How much one request may hold, and how much work may wait. ``docs/http.md`` states each of these."""
+"""How much one request may hold, and how much work may wait. ``docs/reference/http.md`` states each of these."""
 
 MAX_TEXTS = 1_000
 MAX_REQUEST_CHARACTERS = 100_000

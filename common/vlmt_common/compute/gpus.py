@@ -27,9 +27,9 @@ def usable_device(requested: str, torch: ModuleType) -> str:
     if reason := why_unusable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device, torch):
         if requested != "auto":
             raise VlmtError(
-                f"Device '{requested}' cannot be used ({reason}): use --device cpu, or see docs/install.md."
+                f"Device '{requested}' cannot be used ({reason}): use --device cpu, or see docs/reference/install.md."
             )
-        log.warning("The GPU cannot be used (%s), so the CPU computes: see docs/install.md.", reason)
+        log.warning("The GPU cannot be used (%s), so the CPU computes: see docs/reference/install.md.", reason)
         return "cpu"
     # On H100 and later torch prefers cuDNN's attention, which plans afresh for each shape, and ours keep changing.
     torch.backends.cuda.enable_cudnn_sdp(False)

@@ -1,1 +1,1 @@
-"""Jobs that survive the death of any process. docs/jobs.md has the plan of this package."""
+"""Jobs that survive the death of any process. docs/how-it-works/jobs.md has the plan of this package."""

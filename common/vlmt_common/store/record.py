@@ -1,4 +1,4 @@
-"""The regions of one photo, and their layout in bytes (see docs/formats.md)."""
+"""The regions of one photo, and their layout in bytes (see docs/reference/storage.md)."""
 
 from __future__ import annotations
 

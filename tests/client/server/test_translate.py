@@ -181,7 +181,7 @@ def test_concurrent_clients_share_batches_and_get_their_own_answers(server):
 
 
 def test_the_docs_state_every_limit(request):
-    page = (request.config.rootpath / "docs/http.md").read_text()
+    page = (request.config.rootpath / "docs/reference/http.md").read_text()
     for name, value in vars(limits).items():
         if re.match("MAX_(?!FIELDS)", name):
             sizes = (f"{value >> 30} GiB", f"{value >> 20} MiB") if "BYTES" in name else (f"{value:,}",)

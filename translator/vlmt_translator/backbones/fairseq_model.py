@@ -146,7 +146,8 @@ def _import_fairseq(name: str) -> None:
         import fairseq  # noqa: F401
     except ImportError as error:
         raise VlmtError(
-            f"{name} is a fairseq model, and this Python has no fairseq: use './run vlmt', or see docs/backbones.md."
+            f"{name} is a fairseq model, and this Python has no fairseq: use './run vlmt', "
+            "or see docs/reference/models.md."
         ) from error
     finally:
         logging.root.removeHandler(placeholder)

@@ -1,4 +1,4 @@
-"""A trained model's folder and its description (see docs/formats.md). Needs no torch."""
+"""A trained model's folder and its description (see docs/reference/storage.md). Needs no torch."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Every setting of a training run. docs/training.md says what each is for."""
+"""Every setting of a training run. docs/reference/training.md says what each is for."""
 
 from __future__ import annotations
 
@@ -105,7 +105,9 @@ def load_recipe(
     try:
         return Recipe.model_validate(_merged(settings, overrides or {}))
     except ValidationError as error:
-        raise VlmtError(f"The training settings are wrong ({summarise(error)}): see docs/training.md.") from error
+        raise VlmtError(
+            f"The training settings are wrong ({summarise(error)}): see docs/reference/training.md."
+        ) from error
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The paper's Table 1 from a Multi30k folder. ``docs/evaluation.md`` says what the rows share."""
+"""The paper's Table 1 from a Multi30k folder. ``docs/how-it-works/evaluation.md`` says what the rows share."""

@@ -1,4 +1,4 @@
-"""Shops' exports. A new one is a module beside this one, and a line in ``EXPORTS``. See ``docs/shops.md``."""
+"""Shops' exports. A new one is a module beside this one, and a line in ``EXPORTS``. See ``docs/reference/shops.md``."""
 
 from collections.abc import Iterable
 
