@@ -30,6 +30,8 @@ _OPEN = {"The teacher is smiling.": ("woman", "man"), "I like this bike.": ("mot
 def demo(folder: Path) -> None:
     """Show the photo picking the word, then train briefly and score, showing each command.
 
+    Its photos and its model stay in the home.
+
     \b
     Example:
       vlmt demo

@@ -34,6 +34,10 @@ def explain(
 ) -> None:
     """Show where the decoder looked: the photo's regions beside its attention over words and regions.
 
+    The text has at most 500 characters. The model is made to write its translation again from the whole text and all
+    its regions, so the picture can differ from the search's own attention. 'whole scene' is a region that sums up the
+    others.
+
     \b
     Example:
       vlmt explain --text "A <mask> runs on the beach." --image beach.jpg --to de -o attention.png

@@ -23,6 +23,9 @@ def ingest(
 
     A photo's id is its path below the folder that you give. A second run extracts only what is new.
 
+    A file whose path, size and time are unchanged is skipped unread. Links are followed, and hidden files and those
+    without an image extension are passed over.
+
     \b
     Example:
       vlmt ingest photos/

@@ -28,6 +28,9 @@ _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def jobs() -> None:
     """Follow, cancel and retry the jobs of this VLMT_HOME.
 
+    A job is submitting, running, done, failed or cancelled. A done job may have failed items. A failed one met a fault
+    that is no one item's, such as a full disk. Only 'retry', and 'wait' for a job that has not ended, need a broker.
+
     \b
     Example:
       id=$(vlmt translate captions.csv --to de --detach)
@@ -39,6 +42,8 @@ def jobs() -> None:
 @_as_json
 def list_(as_json: bool) -> None:
     """One job a line, oldest first.
+
+    Last come those that are damaged or need a later vlmt. In JSON they have only id, error and the state 'unreadable'.
 
     \b
     Example:
@@ -97,6 +102,8 @@ def show(job_id: str, as_json: bool) -> None:
 def wait(job_id: str) -> None:
     """Follow a job to its end, write the file that its command named with -o, and exit as that would have.
 
+    It leaves that file alone if it has changed since the job ended.
+
     \b
     Example:
       vlmt jobs wait 3f9c0a17be42
@@ -147,6 +154,9 @@ def cancel(job_id: str) -> None:
 @_job_id
 def retry(job_id: str) -> None:
     """Do again a job's failed items, and those that it never reached. Returns at once.
+
+    It looks again for photos that were missing. Training resumes from its checkpoint or, if it has found more photos,
+    starts again and replaces its own model.
 
     \b
     Example:

@@ -48,6 +48,13 @@ def localize(
     DIR/review.csv lists the sentences that are worth a look. Edit a translation there or in its file, and the next
     run uses it wherever the sentence stands. An x under "approved" keeps a right one as it is.
 
+    In a folder, hidden files, links to folders, earlier outputs and files of other kinds are passed over. A text that
+    fails keeps its source, and the next run tries it again. A killed run goes on where it stopped. A named photo that
+    is missing is a failure, unless it is an address or a document's image and no photos were asked for.
+
+    The result counts texts, once for each language: "translated" by a model, "reused" from the memory, "corrected" by a
+    person, and flagged or failed for "review". "failed" lists each "item" with its "error".
+
     \b
     Examples:
       vlmt localize shopify.csv --to de --to fr -o translated

@@ -27,6 +27,8 @@ _language = click.option("--to", "language", metavar="LANG", help="Only this tar
 def memory() -> None:
     """Keep the translation memory that 'vlmt localize' fills.
 
+    Each of these commands first takes in the edits that no run has seen.
+
     \b
     Example:
       vlmt memory export shop.tmx
@@ -61,6 +63,8 @@ def info(as_json: bool) -> None:
 @options.as_json
 def history(language: str | None, text: str | None, as_json: bool) -> None:
     """Every correction and approval, oldest first, each with the number that reverts it.
+
+    One is 'replaced' when a correction under review has taken its place, and 'held' while it waits there for approval.
 
     \b
     Example:
@@ -102,6 +106,8 @@ def revert(number: int) -> None:
 def export(file: Path, language: str | None, corrections: bool) -> None:
     """Write the memory as TMX, for another home or a translator's tool.
 
+    It is TMX 1.4, in which a model's units have creationid="MT!".
+
     \b
     Example:
       vlmt memory export shop.tmx --to de --corrections
@@ -124,6 +130,9 @@ def export(file: Path, language: str | None, corrections: bool) -> None:
 @options.as_json
 def import_(file: Path, source: str | None, as_json: bool) -> None:
     """Add a TMX file's translations, which then win over any model.
+
+    A unit is cut into sentences where both sides are cut alike. Of two, the one with the later date wins. Another
+    tool's machine translations are skipped, and those of vlmt's own export stay a model's unless they were edited.
 
     \b
     Example:

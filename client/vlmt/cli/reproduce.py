@@ -47,6 +47,10 @@ def reproduce(
     All trained rows get the same optimiser and the same number of steps. After an interruption, the same command
     goes on from where it stopped.
 
+    A higher --seeds trains only the new ones. Each run's output is in translations/, and its model stays in the home as
+    table1-*. A line without a photo is used as text alone. --config may not change visual, masking or the photo
+    settings.
+
     \b
     Example:
       vlmt reproduce multi30k/ --to de --images flickr30k/ --seeds 3 -o table1/

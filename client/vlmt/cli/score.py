@@ -21,6 +21,11 @@ def score(hyp: Path, ref: Path, language: str, paraphrases: Path | None, encodin
 
     HYP holds the translations and REF the references: plain, untokenised text, line for line. - is standard input.
 
+    METEOR needs Java and the 'meteor' extra, and lines of at most 1,000 tokens. It knows cs, da, de, en, es, fi, fr,
+    hu, it, nl, no, pt, ro, ru, sv and tr. Its paraphrase tables are at
+    https://github.com/cmu-mtlab/meteor/tree/master/data. --json gives bleu, bleu_multi30k, chrf, meteor, signatures and
+    meteor_note.
+
     \b
     Example:
       vlmt score translated.de test.de --lang de

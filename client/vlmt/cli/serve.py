@@ -31,6 +31,9 @@ def serve(
     The API speaks LibreTranslate's protocol, with a photo added. Caption files become jobs, which the workers of
     'vlmt up' do if it is running, and otherwise this process.
 
+    The models of --model and --to stay loaded. Any other that 'vlmt models' lists is loaded when a request names it,
+    and the last three of those are kept. /openapi.json describes the routes.
+
     \b
     Examples:
       vlmt serve --port 5000

@@ -49,6 +49,8 @@ def show(
 ) -> None:
     """Print a photo's regions, best first.
 
+    Without --store, the id is taken from the first store that has it: owl, siglip, detr, butd, then imports.
+
     \b
     Example:
       vlmt store show beach.jpg --draw regions.png

@@ -40,6 +40,18 @@ def import_features(
     FILES are LXMERT or Anderson TSV, MILVLG .npz files or folders of them, or .npy arrays with --ids.
     After an interruption, run the same command again.
 
+    Unpack archives first. An array is [photos, width], [photos, cells, width] or a square grid, and each cell becomes a
+    region. Features of any width are stored as float16. Classes or attributes that are all zero count as absent.
+
+    Files do not say which network made them, so give each published set its own --name. Those with the same name,
+    width, fields, labels and region limit share a store.
+
+    Ids lose an image extension: a caption's val/123.jpg finds val/123, or else 123. Anderson's MS COCO files have the
+    bare number as the id.
+
+    A row is reported and left out if it is cut short, is over 64 MiB, differs in width or fields from the first rows,
+    or has a label, box or value that is out of range.
+
     \b
     Example:
       vlmt store import train2014_obj36.tsv --labels 1600-400-20/
@@ -69,6 +81,9 @@ def import_features(
 @click.option("--replace", is_flag=True, help="Write over FILE if it exists.")
 def export(file: Path, store: str | None, labels: Path | None, replace: bool) -> None:
     """Write a store to FILE as LXMERT TSV.
+
+    A field that the store lacks is written as zeros. Importing the file gives the same records, but a detector's store
+    comes back as an imported one, which its models refuse. To move such a store, use 'vlmt store backup'.
 
     \b
     Example:

@@ -29,6 +29,9 @@ def terms(paths: tuple[Path, ...], output: Path, device: str | None, precision: 
     column, or an x under "approved" to fix the suggestion. Other rows have no effect. With --llm, the language model
     fills the column in. Then give the file to 'vlmt localize' with --glossary.
 
+    It reads English, up to 200,000 distinct sentences, and keeps the terms that are used most and that the model is
+    least sure of. A file that exists is never overwritten.
+
     \b
     Example:
       vlmt terms products.csv --to de -o terms-de.csv

@@ -50,6 +50,11 @@ def train(
 
     After an interruption, the same command resumes from the last checkpoint.
 
+    It then gives the same weights as an unbroken run with the same precision and threads. A row whose photo cannot be
+    had trains on its text, and one without a source or a target, or of over 512 tokens, is left out. Both are reported,
+    with status 1. The rows are held in memory. With --init, the model keeps that one's visual settings, adapter shape
+    and licence.
+
     \b
     Example:
       vlmt train train.jsonl --valid val.jsonl --to de --name shop

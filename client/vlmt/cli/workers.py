@@ -27,6 +27,9 @@ def up(device: str | None, precision: str | None) -> None:
     Other commands with the same VLMT_HOME then run as jobs. A process that dies is restarted, and unfinished jobs
     go on at the next start. With VLMT_BROKER_URL set, that Redis is used instead.
 
+    The embedded Redis listens only on a socket that is private to you. While this is stopped, VLMT_HOME/broker can be
+    deleted.
+
     \b
     Example:
       vlmt up &
@@ -53,6 +56,14 @@ def worker(
     Every worker also hands out the jobs of its own VLMT_HOME and writes their results. A 'store' worker does only
     that, for a host that keeps the store while others compute.
 
+    The broker's address is redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], with the password percent-encoded, or
+    unix://[:PASSWORD@]/PATH[?db=N]. For TLS it is rediss://...?ssl_ca_certs=FILE, which also takes ssl_certfile,
+    ssl_keyfile, ssl_cert_reqs and ssl_check_hostname.
+
+    With --device auto, the extractors of one home spread over the GPUs. A worker on another host keeps the last 8
+    models that it was sent in VLMT_HOME/copies, and downloads hub models itself. One that cannot load a model fails the
+    job.
+
     \b
     Example:
       VLMT_BROKER_URL=redis://:PASSWORD@store-host:6379/0 vlmt worker extractor --device cuda:1
@@ -70,7 +81,7 @@ def worker(
     if "fairseq" in runtimes and not programs.fairseq_python():
         raise VlmtError("fairseq is not installed here: set VLMT_FAIRSEQ_PYTHON to a Python that has it.")
     if set(detectors) - set(programs.installed_detectors()):
-        raise VlmtError("butd needs detectron2, which is not installed here: see docs/reference/features.md.")
+        raise VlmtError("butd needs detectron2, which is not installed here: see docs/reference/models.md.")
     chosen = []
     if role == "extractor":
         chosen = [programs.extractor(detectors or programs.installed_detectors())]

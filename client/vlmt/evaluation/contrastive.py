@@ -1,4 +1,8 @@
-"""Contrastive pairs in CoMMuTE's layout: does the photo make the right one of two translations the likelier?"""
+"""Contrastive pairs in CoMMuTE's layout: does the photo make the right one of two translations the likelier?
+
+A tie does not count, as in CoMMuTE's own script. The wrong photo is that of the line on which the other translation is
+correct. Two such lines are not independent, so the intervals are approximate.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Hiding one word of a caption, to count how often the translation gets it back from the photo."""
+"""Hiding one word of a caption, to count how often the translation gets it back from the photo.
+
+A word is not hidden in a compound or a possessive, or where the rest of the caption has it or a word that may be
+translated alike. No caption of the wrong photo has either.
+"""
 
 from __future__ import annotations
 

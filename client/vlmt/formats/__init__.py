@@ -1,4 +1,4 @@
-"""Users' files in and out. ``docs/reference/files.md`` gives the rules.
+"""Users' files in and out. ``docs/reference/files.md`` gives the main rules.
 
 ``open_document`` gives any file as segments and writes it back with their translations: see ``document``. The formats
 behind it are listed in ``registry``. ``open_captions`` and ``write_translations`` deal in rows and their results.

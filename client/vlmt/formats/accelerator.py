@@ -1,4 +1,7 @@
-"""A menu's access key, marked as in "E&xit" or "_Open": the label is translated without it."""
+"""A menu's access key, marked as in "E&xit" or "_Open": the label is translated without it.
+
+The key goes back on the same letter if the translation has one, and else on the first.
+"""
 
 import re
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""A heading's id is made from its words, so a translated heading that is linked to needs the old one written out."""
+"""A heading's id is made from its words, so a translated heading that is linked to needs the old one written out.
+
+That is an ``<a id>``, or ``{#id}`` in a file that has such ids, Hugo's shortcodes or TOML front matter.
+"""
 
 import re
 import unicodedata

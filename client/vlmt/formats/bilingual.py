@@ -1,4 +1,8 @@
-"""What the formats that hold both a source and its translation have in common."""
+"""What the formats that hold both a source and its translation have in common.
+
+A file that names another target language gets new targets throughout. Another script is another language, and so is
+another region where both name one.
+"""
 
 from contextlib import suppress
 

@@ -1,4 +1,8 @@
-"""Reading a glossary, of terms to keep as they are and terms with a fixed translation, and writing a draft of one."""
+"""Reading a glossary, of terms to keep as they are and terms with a fixed translation, and writing a draft of one.
+
+A column of notes is passed over. A glossary is refused if it has only other languages, if a term has two translations,
+or if its header does not show which column is which.
+"""
 
 import csv
 import io

@@ -1,4 +1,7 @@
-"""A workbook's cell with bold, italic or coloured words, as text with inline tags, and back."""
+"""A workbook's cell with bold, italic or coloured words, as text with inline tags, and back.
+
+Fonts are not kept in a cell of HTML, a category, a tag or an option.
+"""
 
 import html
 import re

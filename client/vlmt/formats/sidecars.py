@@ -1,4 +1,7 @@
-"""Which photo an XMP sidecar belongs to. darktable and digiKam add to its name, and Adobe replaces its extension."""
+"""Which photo an XMP sidecar belongs to. darktable and digiKam add to its name, and Adobe replaces its extension.
+
+Where a.jpg and a.png lie together, theirs are a.jpg.xmp and a.png.xmp.
+"""
 
 from pathlib import Path
 

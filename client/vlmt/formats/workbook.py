@@ -1,4 +1,8 @@
-"""xlsx: read with openpyxl, and written by editing the sheets' XML, since openpyxl's own save loses parts."""
+"""xlsx: read with openpyxl, and written by editing the sheets' XML, since openpyxl's own save loses parts.
+
+Dates are read as ISO text, and a number shown with leading zeros as that text. Numbers, formulas and the labels of
+Excel tables are not translated. A sheet without the named photo column uses its own, such as Photo for Picture.
+"""
 
 import datetime
 import io

@@ -1,4 +1,8 @@
-"""Translations and caption files out, in the format that the file's name asks for."""
+"""Translations and caption files out, in the format that the file's name asks for.
+
+CSV keeps the input's semicolons. It is UTF-8, with a byte-order mark if the input had one, was a workbook or needed
+--encoding.
+"""
 
 import csv
 import io

@@ -66,7 +66,7 @@ class _Reading(NamedTuple):
 
 
 class Keys:
-    """A sentence's key has only what can change its translation. ``docs/reference/corrections.md`` lists that."""
+    """A sentence's key has only what can change its translation."""
 
     def __init__(self, target: Target) -> None:
         self.target, options = target, target.work.options

@@ -51,6 +51,8 @@ def create_app(engine: Engine, api_key: str | None) -> FastAPI:
     app = FastAPI(
         title="vlmt",
         summary="Machine translation that looks at the photo.",
+        description="A server with a key wants `Authorization: Bearer KEY`, or `api_key` where a route has that field. "
+        "Unknown fields are ignored. In an `error`, a field's name stands in backticks.",
         version=version("vlmt"),
         lifespan=lifespan,
         responses=_PROBLEMS,
@@ -98,7 +100,7 @@ async def health(request: Request) -> Health:
 
 @_keyed.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
-    """In Prometheus's text format."""
+    """In Prometheus's text format: requests by route and status, their times, batch sizes and waiting work."""
     return Response(generate_latest(request.app.state.engine.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -46,15 +46,19 @@ class SearchFields(BaseModel):
 
 
 class ModelOptions(SearchFields):
-    target: Word = Field(examples=["de"])
+    target: Word = Field(examples=["de"], description="A script or region, as in pt-BR, chooses the closest model.")
     model: Word | None = Field(None, description="A name from GET /models. By default, the one for the languages.")
 
 
 class TranslateRequest(ModelOptions):
     q: Text | Annotated[list[Text], Field(min_length=1, max_length=limits.MAX_TEXTS)] = Field(examples=["A dog runs."])
     source: Word = Field(examples=["en"], description="With 'auto', each text's language is detected.")
-    format: Literal["text", "html"] = "text"
-    alternatives: int = Field(0, le=limits.MAX_ALTERNATIVES)
+    format: Literal["text", "html"] = Field(
+        "text",
+        description="Tags are kept in both. In HTML, a line feed is a space, `<` and `&` are always escaped, "
+        "and Markdown is not read.",
+    )
+    alternatives: int = Field(0, le=limits.MAX_ALTERNATIVES, description="How many others at most. HTML gets none.")
     image: ImageId | Annotated[list[ImageId | None], Field(max_length=limits.MAX_TEXTS)] | None = Field(
         None, description="A stored photo's id, or one for each text."
     )
@@ -216,7 +220,7 @@ class Explained(BaseModel):
     regions: list[PhotoRegion] = Field(description="All that the detector found.")
     preview: str | None = Field(description="The uploaded photo, upright and small, as a data: URL.")
     attention: AttentionResponse | None = Field(
-        description="Null for a long text, one without words, or a language model."
+        description="Null past 500 characters, for a text without words, and with a language model."
     )
 
 

@@ -1,4 +1,7 @@
-"""The default detector's classes and attributes, from the two lists beside this file."""
+"""The default detector's classes and attributes, from the two lists beside this file.
+
+Their embeddings ship with vlmt. After a change, run ``scripts/embed_prompts.py owl``.
+"""
 
 from pathlib import Path
 

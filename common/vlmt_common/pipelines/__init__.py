@@ -1,4 +1,10 @@
-"""What a job of each kind does. An executor decides only where and when these steps run."""
+"""What a job of each kind does. An executor decides only where and when these steps run.
+
+A new kind is a module with two classes, and a line in ``PIPELINES``. One is a ``Value`` that holds the job's options: a
+ledger tells the kind by its fields, so they must differ from every other kind's. The other is its ``Pipeline``; for
+work on captions, subclass ``CaptionPipeline`` or ``TranslatePipeline``. Ledgers, schedulers and workers need no change,
+as long as it asks only for extraction, translation or training.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

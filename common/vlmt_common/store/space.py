@@ -1,4 +1,8 @@
-"""What a store's features are and where they come from."""
+"""What a store's features are and where they come from.
+
+All that changes a record belongs in a space's ``identity``, which names the store. The store, training and translation
+take the features' width and labels from the space, so a new detector changes none of them.
+"""
 
 from typing import Annotated
 

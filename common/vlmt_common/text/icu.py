@@ -1,4 +1,7 @@
-"""ICU messages: each branch of a plural or select is translated as the whole sentence that a reader would see."""
+"""ICU messages: each branch of a plural or select is translated as the whole sentence that a reader would see.
+
+The keys stay those of the source. Past the limits below, each piece is translated alone.
+"""
 
 from __future__ import annotations
 

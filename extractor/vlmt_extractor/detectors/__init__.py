@@ -54,7 +54,6 @@ def load_detector(settings: Settings, space: FeatureSpace) -> Detector:
         module = import_module(f"{__name__}.{space.detector.name}.detector")
     except ModuleNotFoundError as error:
         raise VlmtError(
-            f"The {space.detector.name} detector needs {error.name}: use './run vlmt', "
-            "or see docs/reference/features.md."
+            f"The {space.detector.name} detector needs {error.name}: use './run vlmt', or see docs/reference/models.md."
         ) from error
     return module.load(settings, space)

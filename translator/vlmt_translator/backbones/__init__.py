@@ -1,4 +1,9 @@
-"""Finding and loading backbones. Describing one loads neither torch nor weights."""
+"""Finding and loading backbones. Describing one loads neither torch nor weights.
+
+A new kind is a module like ``fsmt``, listed in ``_FAMILIES`` under transformers' ``model_type``. Its ``pair`` checks
+the languages without importing torch. Its ``load`` returns a ``Backbone``, whose weights have the names that
+``modeling.transformer`` lists.
+"""
 
 from types import ModuleType
 

@@ -1,4 +1,9 @@
-"""A fairseq Transformer as a backbone. Describing one needs neither fairseq nor torch."""
+"""A fairseq Transformer as a backbone. Describing one needs neither fairseq nor torch.
+
+It may be pre-norm or post-norm, with sinusoidal or learned positions, which stay frozen, ReLU or GELU, any sharing of
+embeddings, and an embedding norm. Quantisation noise is refused, as are an encoder and decoder that differ in width or
+norm placement. If a checkpoint is overwritten, the models that were trained on it refuse to load.
+"""
 
 from __future__ import annotations
 
@@ -147,7 +152,7 @@ def _import_fairseq(name: str) -> None:
     except ImportError as error:
         raise VlmtError(
             f"{name} is a fairseq model, and this Python has no fairseq: use './run vlmt', "
-            "or see docs/reference/models.md."
+            "or see docs/reference/install.md."
         ) from error
     finally:
         logging.root.removeHandler(placeholder)

@@ -1,4 +1,8 @@
-"""Marian, the architecture of the OPUS-MT models, as a backbone."""
+"""Marian, the architecture of the OPUS-MT models, as a backbone.
+
+A model with several targets gets its ``>>xx<<`` token from the target language. One that reads a family of languages
+does not list them, so its source language is not checked.
+"""
 
 from __future__ import annotations
 

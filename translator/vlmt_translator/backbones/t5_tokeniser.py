@@ -1,4 +1,7 @@
-"""T5's text as ids and back, with the letters that its vocabulary lacks."""
+"""T5's text as ids and back, with the letters that its vocabulary lacks.
+
+In training targets, what would be lost becomes Ae, Oe, oe or the letter without its accent.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Many prompts at once, each asked a second time if its answer is bad."""
+"""Many prompts at once, each asked a second time if its answer is bad.
+
+Good answers wait in the home's ``cache/llm/`` until their chunk is done, for a week at most, so a killed run asks again
+only for those that were under way.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""BLEU, chrF and METEOR, each with the signature of its settings."""
+"""BLEU, chrF and METEOR, each with the signature of its settings.
+
+Multi30k's tokens are lowercased, with Moses' punctuation normalisation and tokenisation, escaping on and hyphens kept.
+Japanese and Korean use MeCab where ``sacrebleu[ja,ko]`` is installed, which is untested, and else characters.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 Capitals alone are not enough, since titles, sellers and careless writers put them anywhere, and a word that is wrongly
 kept stays English. So each rule asks for a second sign. ``names.yaml`` has the words.
+
+Countries, seas and holidays are left to the model, which has the other language's names for them.
 """
 
 from __future__ import annotations

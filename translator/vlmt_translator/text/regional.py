@@ -1,4 +1,8 @@
-"""A finished translation in its readers' usage: their spelling, and CLDR's formats for numbers and prices."""
+"""A finished translation in its readers' usage: their spelling, and CLDR's formats for numbers and prices.
+
+An amount is a number with a currency, a unit, a percent sign or, among words, grouped thousands. Any other, such as
+that of USB 3.0, is rewritten only if the model has changed it.
+"""
 
 from __future__ import annotations
 

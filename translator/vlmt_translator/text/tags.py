@@ -1,4 +1,8 @@
-"""Inline tags go round the right words of a translation that was made without them."""
+"""Inline tags go round the right words of a translation that was made without them.
+
+Where a pair lies inside a word, spans sentences, or shares a compound with another pair, the sentence's tags get
+placeholders instead, and keep their order.
+"""
 
 from __future__ import annotations
 

@@ -38,6 +38,9 @@ async def upload_document(context: Context) -> DocumentResponse:
     """Upload a file that `vlmt localize` takes, perhaps with photos or zips. Nothing is translated yet.
 
     Without a `file`, the photos' own captions are the texts.
+
+    Their `.xmp` sidecars can be sent beside them, but not inside a zip. Photos are matched as for `POST /jobs`. A
+    document stays until it is deleted or `vlmt jobs prune` removes its job. One that is never started goes after a day.
     """
 
     def create(folder: Path, body: Body) -> DocumentResponse:
@@ -56,7 +59,10 @@ async def upload_document(context: Context) -> DocumentResponse:
 
 @router.post("/{id}/photos", openapi_extra=request_body(NoFields, {"photos": True}, "photos"))
 async def add_photos(context: Context, id: str) -> DocumentResponse:
-    """Add photos, or zips of them, before the job starts."""
+    """Add photos, or zips of them, before the job starts.
+
+    One that is sent again replaces the earlier.
+    """
 
     def add(body: Body) -> DocumentResponse:
         body.parsed(NoFields, "photos")
@@ -78,7 +84,10 @@ async def preview_document(context: Context, id: str) -> DocumentPreview:
 
 @router.post("/{id}/start", status_code=202, openapi_extra=request_body(StartRequest, {"glossary": False}))
 async def start_document(context: Context, id: str) -> DocumentResponse:
-    """Translate the texts that the translation memory lacks."""
+    """Translate the texts that the translation memory lacks.
+
+    Follow the document until it is `finished`. In multipart, `glossary` is a file.
+    """
 
     def start(body: Body) -> DocumentResponse:
         asked, terms = body.parsed(StartRequest, "glossary"), body.file("glossary")

@@ -40,7 +40,15 @@ _MEDIA_TYPES = {
     openapi_extra=request_body(JobRequest, {"file": False, "photos": True, "glossary": False}, required="file"),
 )
 async def submit(context: Context, response: Response) -> JobResponse:
-    """Translate a caption file. Its image cells name the uploaded `photos`, or stored ids."""
+    """Translate a caption file. Its image cells name the uploaded `photos`, or stored ids.
+
+    Names match as on the command line, and either may lack the other's leading folders. An address is matched by its
+    path, and never fetched. Where that leaves a doubt, the rows get an error and no photo. In curl, give an upload its
+    folder with `-F 'photos=@a/1.jpg;filename=a/1.jpg'`.
+
+    The job outlasts a restart, and its result stays until `vlmt jobs prune`. The uploaded files are deleted when every
+    row has succeeded, and otherwise a day after the job ends.
+    """
     async with context.uploaded() as (folder, body):
         job_id = await run_in_threadpool(_submit, context, body, folder)
         context.uploads.adopt(folder, job_id)

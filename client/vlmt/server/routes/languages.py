@@ -25,7 +25,10 @@ _TYPING_PAUSE_MILLISECONDS = 500
 
 @router.get("/languages")
 def languages(context: Context) -> list[Language]:
-    """The languages of the default models, each under every code that clients look for."""
+    """The languages of the default models, each under every code that clients look for.
+
+    So `pt-BR` is also listed as `pt`, `nb` as `no` and `he` as `iw`, which are Discourse's codes.
+    """
     targets: dict[str, set[str]] = {}
     for model in context.engine.registry.loaded:
         for source, target in product(_codes(model.source_language), _codes(model.language)):
@@ -53,7 +56,10 @@ def frontend_settings(context: Context) -> dict[str, object]:
 
 @router.post("/detect", openapi_extra=request_body(DetectRequest, {}))
 async def detect(context: Context) -> list[DetectedLanguage]:
-    """The language of a text, as a list of one."""
+    """The language of a text, as a list of one.
+
+    It may be one that the server does not translate.
+    """
     async with received(context.request, max_files=0) as body:
         q = body.parsed(DetectRequest).q
     text = q if isinstance(q, str) else " ".join(q)

@@ -71,7 +71,12 @@ def review_rows(
 
 @router.post("/{row}", openapi_extra=request_body(CorrectionRequest, {}))
 async def correct_row(context: Context, id: str, row: str) -> ReviewedRow:
-    """Correct a translation, in the download and in the translation memory. One that the file cannot take gets 400."""
+    """Correct a translation, in the download and in the translation memory. One that the file cannot take gets 400.
+
+    That is one which loses a tag or a placeholder, has a character outside the file's encoding or a list's separator,
+    or is over a length limit. Only a sentence's first 100 places are checked, and a later one that cannot take it shows
+    so after the download. The correction also reaches other rows and jobs. Without `version`, the later of two wins.
+    """
     return await _changed(context, id, row, CorrectionRequest, lambda review, asked: review.correct(row, asked))
 
 
@@ -110,7 +115,10 @@ async def translate_row(context: Context, id: str, row: str) -> Suggestion:
 
 @router.get("/{row}/photo", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
 def row_photo(context: Context, id: str, row: str) -> Response:
-    """A row's uploaded photo, upright and small."""
+    """A row's uploaded photo, upright and small.
+
+    With the row's `place_id` as `row`, it is the photo of the place shown.
+    """
     with context.review(id) as review:
         path = review.find(row).use.photo_path
     if not (path and Path(path).is_relative_to(review.document.folder)):

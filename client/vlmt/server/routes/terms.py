@@ -36,7 +36,10 @@ async def document_terms(
 
 @router.post("/{id}/terms", status_code=202, openapi_extra=request_body(TermsRequest, {}))
 async def set_terms(context: Context, id: str) -> DocumentResponse:
-    """Change the glossary, and translate again the sentences that have those terms, unless they were corrected."""
+    """Change the glossary, and translate again the sentences that have those terms, unless they were corrected.
+
+    The job also goes on with any that it had not reached. Follow it until it is `finished`.
+    """
 
     def change(asked: TermsRequest) -> DocumentResponse:
         with context.documents.locked(id, started=True) as document:

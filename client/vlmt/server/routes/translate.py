@@ -25,7 +25,15 @@ router = APIRouter()
     "/translate", response_model_exclude_unset=True, openapi_extra=request_body(TranslateRequest, {"photo": False})
 )
 async def translate(context: Context) -> Translated:
-    """Translate a text or a list of texts, perhaps with a photo: an upload as `photo`, or a stored id as `image`."""
+    """Translate a text or a list of texts, perhaps with a photo: an upload as `photo`, or a stored id as `image`.
+
+    An uploaded photo serves all the texts, and neither it nor its regions are kept. A missing or unreadable one gives
+    200, the translation of the text alone, the flag `no_photo` and a `warning`.
+
+    With `source=auto`, a text that is too short to tell gets the language of the whole request, or else the model's. A
+    text in the target language comes back as it is. So does one in a language without a model, with the flag
+    `wrong_language`; if all are in that language, the answer is 400.
+    """
     async with received(context.request, max_files=1) as body:
         asked = body.parsed(TranslateRequest, "photo")
         texts = [asked.q] if isinstance(asked.q, str) else asked.q

@@ -24,7 +24,10 @@ _LOOK_SECONDS = 0.1
 
 @router.post("/translate_file", openapi_extra=request_body(TranslateFileRequest, {"file": False}, required="file"))
 async def translate_file(context: Context) -> TranslatedFile:
-    """Answers when the file is translated, with an address that serves it for a day and needs no key."""
+    """Answers when the file is translated, with an address that serves it for a day and needs no key.
+
+    It takes the files of text that `vlmt localize` does.
+    """
     async with received(context.request, max_files=1) as body:
         asked, file = body.parsed(TranslateFileRequest, "file"), body.required_file("file")
         return await context.in_thread(lambda: _translate(context, asked, file))
