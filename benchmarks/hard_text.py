@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vlmt_common.messages import SearchOptions
+from vlmt_common.messages import Row, SearchOptions
 from vlmt_common.settings import Settings
 from vlmt_common.text.cut import Cut
 from vlmt_translator import service
@@ -79,7 +79,9 @@ def translated(cases: Sequence[Case], model: str | None, thresholds: dict[str, f
         texts = replace(texts, reviewer=texts.reviewer and replace(texts.reviewer, **thresholds))
         own = [case for case in cases if case.to == language]
         sources, photos = [each.source for each in own], [None] * len(own)
-        pairs = zip(sources, rewriters_for(translator, options, sources, photos), strict=True)
+        pairs = zip(
+            sources, rewriters_for(translator, options, [Row(source=each) for each in sources], photos), strict=True
+        )
         outcomes = texts.translate([Source(Cut(text), rewriter=rewriter) for text, rewriter in pairs])
         for case, outcome in zip(own, outcomes, strict=True):
             yield Result(case, Version("", 0.0, lost_text=True) if isinstance(outcome, str) else outcome[0])

@@ -90,7 +90,7 @@ def can_attend(text: str) -> bool:
 def attend(settings: Settings, work: TranslateWork, text: str, record: Record | None, translation: str) -> Explanation:
     """Where the model looks when it reads ``text`` with its hints and regions, and has to write ``translation``."""
     translator = services.translator(settings, work.model)
-    [rewriter] = services.rewriters_for(translator, work.options, [text], [record])
+    [rewriter] = services.rewriters_for(translator, work.options, [Row(source=text)], [record])
     attention = translator.attention(rewriter(text) if rewriter else text, record, translation)
     space = translator.model.space
     regions = describe_regions(attention.regions, space) if attention.regions and space else []

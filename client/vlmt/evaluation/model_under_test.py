@@ -82,7 +82,9 @@ class ModelUnderTest:
             self.on_progress(f"Scoring with {self.work.model.name}", len(found), len(pending))
             texts, digests, wanted = zip(*chunk, strict=True)
             records = self._records(digests)
-            rewriters = services.rewriters_for(translator, self.work.options, texts, records)
+            rewriters = services.rewriters_for(
+                translator, self.work.options, [Row(source=each) for each in texts], records
+            )
             sources = [rewrite(text) if rewrite else text for rewrite, text in zip(rewriters, texts, strict=True)]
             found += translator.log_probabilities(sources, records, wanted)
         scores = dict(zip(pending, found, strict=True))

@@ -20,7 +20,7 @@ from vlmt.memory.outputs import OutputFile
 from vlmt.memory.scratch import Scratch
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import Lexicon, load_lexicon
-from vlmt_common.lexicon.matches import PhotoUse, always_sees, has_person, matches, photo_use
+from vlmt_common.lexicon.matches import PhotoUse, always_sees, has_person, matches, photo_use, told_kind
 from vlmt_common.lexicon.phrasebook import option_of, phrasebook_for
 from vlmt_common.memory import Memory, MemoryEntry
 from vlmt_common.messages import Kind, Row
@@ -93,9 +93,7 @@ class Keys:
         terms = [str(each) for each in self.glossary.candidates(sentence)]
         phrase = self._phrasebook.translate(sentence, self.target.work.options.formality, option)
         entries = (self._entries[each.text] for each in found)
-        # A model is told of a title only in that it gets no form of address.
-        is_told = kind in ("label", "option") or (kind == "title" and self.target.work.options.formality == "informal")
-        told = (kind or "") * is_told
+        told = told_kind(kind, self.target.work.options.formality) or ""
         key = _hash(self.target.signature, sentence, told, option, phrase or "", *terms, *entries)[:32]
         return _Reading(key, None, False) if phrase and not terms else _Reading(key, use, has_person(found))
 

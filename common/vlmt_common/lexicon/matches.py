@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vlmt_common.lexicon.entries import Lexicon, load_lexicon, spelling
-from vlmt_common.messages import Kind, Row, TranslateWork
+from vlmt_common.messages import Formality, Kind, Row, TranslateWork
 from vlmt_common.senses import Sense
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.marks import MASK
@@ -57,6 +57,11 @@ def photo_use(sentence: str, kind: Kind | None, found: Sequence[Match]) -> Photo
         return "regions"
     rivals = (each.senses for each in found if len({sense.name for sense, _ in each.senses}) > 1)
     return "senses" if any(sense.kind != "abstract" for senses in rivals for sense, _ in senses) else None
+
+
+def told_kind(kind: Kind | None, formality: Formality) -> Kind | None:
+    """As far as it changes what a model is told. A title differs only in that it gets no form of address."""
+    return kind if kind in ("label", "option") or (kind == "title" and formality == "informal") else None
 
 
 def photo_uses(work: TranslateWork, row: Row, sentences: Sequence[str]) -> list[PhotoUse]:

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from vlmt_common.compute.out_of_memory import bisect_on_error
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import load_lexicon
-from vlmt_common.lexicon.matches import PhotoUse, matches, photo_use
+from vlmt_common.lexicon.matches import PhotoUse, matches, photo_use, told_kind
 from vlmt_common.lexicon.phrasebook import Phrasebook, phrasebook_for
 from vlmt_common.messages import FLAG_REASONS, Flag, Row, SearchOptions, Translation, chunked
 from vlmt_common.store.record import Extracted, Record
@@ -75,9 +75,7 @@ def _translate_rows(
     ]
     records = [record if any(own) else None for record, own in zip(records, uses, strict=True)]
     regions = [[record if use == "regions" else None for use in own] for record, own in zip(records, uses, strict=True)]
-    rewriters = rewriters_for(translator, options, [rows[n].context or rows[n].source for n in wanted], records)
-    if translator.model.takes_any_hint:  # its option tells a value's sense, and the lexicon knows no "Light" roast
-        rewriters = [None if rows[n].kind == "option" else each for n, each in zip(wanted, rewriters, strict=True)]
+    rewriters = rewriters_for(translator, options, [rows[n] for n in wanted], records)
     is_blind = not (translator.model.space or picks_senses(translator))
     book = phrasebook_for(translator.ref, options.phrases) if translator.ref else Phrasebook((), "")
     writer, sources = hint_writer(translator), []
@@ -99,12 +97,12 @@ def _prefix(writer: HintWriter | None, row: Row, options: SearchOptions) -> str:
     """What the model is told of the row's kind and of the form of address."""
     if not (writer and writer.any_class):
         return ""
-    if row.kind == "option":
+    if (kind := told_kind(row.kind, options.formality)) == "option":
         name = " ".join(WORD.findall(writer.writable(row.context))[:_OPTION_WORDS])
         return hints.prefix(name) if name else ""
     notes = {
-        hints.INFORMAL[writer.language]: options.formality == "informal" and row.kind != "title",
-        hints.LABEL: row.kind == "label",
+        hints.INFORMAL[writer.language]: options.formality == "informal" and kind != "title",
+        hints.LABEL: kind == "label",
     }
     return hints.prefix(*(note for note, applies in notes.items() if applies))
 

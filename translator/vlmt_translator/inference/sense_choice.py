@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from vlmt_common.languages import language_code
 from vlmt_common.lexicon.entries import load_lexicon, spelling
-from vlmt_common.messages import SearchOptions, Translation
+from vlmt_common.messages import Row, SearchOptions, Translation
 from vlmt_common.siglip import is_siglip
 from vlmt_common.store.record import Record
 from vlmt_translator.lexicon.rewriting import HintWriter, Rewriter
@@ -32,21 +32,26 @@ def hint_writer(translator: Translator) -> HintWriter | None:
 
 
 def rewriters_for(
-    translator: Translator, options: SearchOptions, texts: Sequence[str], photos: Sequence[Record | None]
+    translator: Translator, options: SearchOptions, rows: Sequence[Row], photos: Sequence[Record | None]
 ) -> list[Rewriter | None]:
-    """One for each text in which the lexicon has a say."""
+    """One for each row in which the lexicon has a say."""
     writer, sees = hint_writer(translator), picks_senses(translator)
     chosen = {spelling(word): name.strip().lower() for word, name in options.senses.items()}
 
-    def rewriter(text: str, photo: Record | None) -> Rewriter | None:
+    def rewriter(row: Row, photo: Record | None) -> Rewriter | None:
+        if row.kind == "option" and translator.model.takes_any_hint:
+            return None  # its option tells a value's sense, and the lexicon knows no "Light" roast
         if not (writer or (sees and (photo or chosen or options.explain))):
             return None
         language, scene = writer.language if writer else "", Scene(photo) if photo and sees else None
         return Rewriter(
-            Chooser(load_lexicon(options.lexicon), language, text, scene, chosen, options.guess_gender), writer
+            Chooser(
+                load_lexicon(options.lexicon), language, row.context or row.source, scene, chosen, options.guess_gender
+            ),
+            writer,
         )
 
-    return list(map(rewriter, texts, photos))
+    return list(map(rewriter, rows, photos))
 
 
 def with_senses(translation: Translation, rewriter: Rewriter, explain: bool) -> Translation:

@@ -86,11 +86,10 @@ class TextTranslator:
 
     def translate(self, sources: Sequence[Source]) -> list[Outcome]:
         foreign, layouts = [self._is_foreign(each.cut) for each in sources], []
-        for source in (each for each, is_left in zip(sources, foreign, strict=True) if not is_left):
-            sentences = zip_longest(source.cut.sentences, source.photos, source.phrases)
-            own: list[_Layout] = [[phrase] if phrase else self._read(each, photo) for each, photo, phrase in sentences]
-            _share_out(source.rewriter, source.prefix, own)
-            layouts += own
+        wanted = (each for each, is_left in zip(sources, foreign, strict=True) if not is_left)
+        for group in chunked(wanted, _TAGGED_AT_ONCE):
+            self.terms.read_ahead(sentence for each in group for sentence in each.cut.sentences)
+            layouts += [layout for each in group for layout in self._layouts(each)]
         outcomes = iter(self._translate(layouts, may_halve=True))
         return [
             [Version(cut.text, 0.0, flags=frozenset({"wrong_language"}))]
@@ -98,6 +97,12 @@ class TextTranslator:
             else combined(list(islice(outcomes, len(cut.sentences))), cut.joined)
             for (cut, *_), is_left in zip(sources, foreign, strict=True)
         ]
+
+    def _layouts(self, source: Source) -> list[_Layout]:
+        sentences = zip_longest(source.cut.sentences, source.photos, source.phrases)
+        own: list[_Layout] = [[phrase] if phrase else self._read(each, photo) for each, photo, phrase in sentences]
+        _share_out(source.rewriter, source.prefix, own)
+        return own
 
     @property
     def _languages(self) -> LanguagePair | None:

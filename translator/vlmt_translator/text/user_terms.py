@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from vlmt_common.text.glossary import Glossary, Term
+from vlmt_translator import tagger
 from vlmt_translator.lexicon import terms
 from vlmt_translator.text.words import LanguagePair
 
@@ -19,9 +20,18 @@ class UserTerms:
 
     def find(self, text: str) -> Iterator[Term]:
         """An English text's terms apply only as the part of speech that they are."""
+        return self.glossary.find(text, self._fits)
+
+    def read_ahead(self, texts: Iterable[str]) -> None:
+        """Tag in one batch what ``find`` is about to be asked for."""
+        if self._fits and (asked := [tagger.words_of(each) for each in texts if any(self.glossary.candidates(each))]):
+            tagger.read(asked)
+
+    @property
+    def _fits(self) -> Callable[[str, Term], bool] | None:
         if self.languages and self.languages.source == "en" and self.glossary.inflected:
-            return self.glossary.find(text, partial(terms.fits, self.languages.target))
-        return self.glossary.find(text)
+            return partial(terms.fits, self.languages.target)
+        return None
 
     def hint(self, found: str, term: Term) -> str | None:
         """None for a term that is to come out exactly as it is written."""
