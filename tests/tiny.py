@@ -82,3 +82,14 @@ def toy_captions(photos=range(8)):
         for verb, verbs in (("sits", "sitzt"), ("runs here", "läuft hier"))
         for seed in photos
     ]
+
+
+def stacks_of(network, precision="float32"):
+    """The CPU's programs, for a copy of it."""
+    from copy import deepcopy
+
+    from vlmt_translator.optimized.packing import pack
+    from vlmt_translator.optimized.stacks import Stacks
+
+    pack(copy := deepcopy(network), precision)
+    return Stacks(copy)

@@ -87,6 +87,8 @@ def test_the_first_region_is_the_siglip_detectors_and_no_photo_depends_on_anothe
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_a_narrower_precision_keeps_the_confident_boxes(settings, device):
     exact = extract(replace(settings, device="cpu", precision="float32"), owl.SPACE, PHOTOS)
-    for one, other in zip(exact, extract(replace(settings, device=device), owl.SPACE, PHOTOS), strict=True):
-        overlaps = box_iou(torch.from_numpy(one.above(0.9).boxes), torch.from_numpy(other.boxes)).amax(1)
-        assert (overlaps > 0.7).float().mean() > 0.7
+    pairs = zip(exact, extract(replace(settings, device=device), owl.SPACE, PHOTOS), strict=True)
+    boxes = ((torch.from_numpy(one.above(0.9).boxes[1:]), torch.from_numpy(other.boxes)) for one, other in pairs)
+    overlaps = torch.cat([box_iou(*each).amax(1) for each in boxes])
+    # Of two boxes that score alike and overlap by half, rounding decides which is kept.
+    assert overlaps.min() > 0.45 and overlaps.median() > 0.9

@@ -5,21 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage.data
-import torch
 from PIL import Image
 
 from vlmt_common.compute.devices import cpu_flags
 from vlmt_common.siglip import SIZE, SPACE
 from vlmt_extractor.detectors.siglip.detector import Siglip, load
-from vlmt_extractor.detectors.vit_int8 import Gelu, QuickGelu
 from vlmt_extractor.service import extract_with
-
-
-def test_the_compiled_gelu_is_torchs():
-    values = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-2000.0, 2000.0])])
-    exact = torch.nn.functional.gelu(values, approximate="tanh")
-    torch.testing.assert_close(Gelu()(values.clone()), exact, atol=5e-4, rtol=1e-4)
-    torch.testing.assert_close(QuickGelu()(values.clone()), values * (1.702 * values).sigmoid(), atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.slow

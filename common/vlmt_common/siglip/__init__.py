@@ -7,6 +7,7 @@ from vlmt_common.siglip.labels import CLASSES, COLOURS
 from vlmt_common.store.space import DetectorSpec, FeatureSpace
 
 NAME = "siglip"
+# Twice the download of the first SigLIP, but it matches captions a little better (benchmarks/siglip_checkpoint.py).
 WEIGHTS = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 SIZE = 224

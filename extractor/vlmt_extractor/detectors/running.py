@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from vlmt_common.compute.devices import choose_precision
+from vlmt_common.compute.devices import choose_precision, cpu_flags
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.compute.threads import parallel_map
 from vlmt_common.image import Picture
@@ -17,7 +17,8 @@ from vlmt_common.store.record import Record
 def hardware(settings: Settings) -> tuple[str, str]:
     """The device and the precision."""
     device = usable_device(settings.device, torch)
-    return device, choose_precision(settings.precision, device, ["float16", "bfloat16", "int8"])
+    on_a_cpu = ["bfloat16", "int8"] if "amx_bf16" in cpu_flags() else ["int8", "bfloat16"]  # our int8 has no use of AMX
+    return device, choose_precision(settings.precision, device, ["float16", *on_a_cpu])
 
 
 def in_passes(

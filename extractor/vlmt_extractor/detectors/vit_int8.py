@@ -2,50 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vlmt_common.compute import int8
-from vlmt_common.compute.compiled import Floats, compiled
+from vlmt_common.compute.elementwise import add_activation, add_norm
+from vlmt_common.compute.int8.epilogue import Epilogue
+from vlmt_common.compute.program import Program, Variable
+from vlmt_extractor.detectors.vit_attention import add_attention
 
 
-def quantise(layers: Iterable[Any], activation: nn.Module, sensitive: int = 0) -> None:
-    """Change transformers' encoder layers in place. The first ``sensitive`` ones keep their inputs' outliers."""
-    for depth, layer in enumerate(layers):
-        for module in layer.modules():
-            if isinstance(module, nn.Linear):
-                int8.convert(module, torch, outliers=depth < sensitive)
-        layer.mlp.activation_fn = activation
+class Int8Layers(nn.Module):
+    """Stands in for all of a transformers encoder's layers. The first ``sensitive`` keep their inputs' outliers."""
 
+    def __init__(self, layers: Sequence[Any], activation: str, sensitive: int = 0) -> None:
+        super().__init__()
+        self._program = program = Program(torch)
+        width, hidden_width = layers[0].mlp.fc1.in_features, layers[0].mlp.fc1.out_features
+        states, normed, mixed = (Variable(name, width) for name in ("states", "normed", "mixed"))
+        projected, hidden = Variable("projected", 3 * width), Variable("hidden", hidden_width)
+        for depth, layer in enumerate(layers):
+            attention, linear = layer.self_attn, partial(_fused, outliers=depth < sensitive)
+            add_norm(program, layer.layer_norm1, states, normed)
+            linear(attention.q_proj, attention.k_proj, attention.v_proj).add_to(program, normed, projected)
+            add_attention(program, width // attention.head_dim, projected, mixed)
+            linear(attention.out_proj).add_to(program, mixed, states, Epilogue.ADD)
+            add_norm(program, layer.layer_norm2, states, normed)
+            linear(layer.mlp.fc1).add_to(program, normed, hidden)
+            add_activation(program, activation, hidden, hidden)
+            linear(layer.mlp.fc2).add_to(program, hidden, states, Epilogue.ADD)
 
-class Gelu(nn.Module):
-    """GELU's tanh form, in place. torch's own would take a fifth of a photo's time."""
-
-    def forward(self, states: Tensor) -> Tensor:
-        _gate(states.view(-1), np.float32(0.7978846), np.float32(0.03567741))
+    def forward(self, states: Tensor, *_mask: object, **_options: object) -> Tensor:
+        states = states.clone(memory_format=torch.contiguous_format)
+        for photo in states:
+            self._program(len(photo), states=photo)
         return states
 
 
-class QuickGelu(nn.Module):
-    """CLIP's x · sigmoid(1.702 x), in place."""
-
-    def forward(self, states: Tensor) -> Tensor:
-        _gate(states.view(-1), np.float32(1.702 / 2), np.float32(0))
-        return states
-
-
-@compiled
-def _gate(values: Floats, linear: np.float32, cubic: np.float32) -> None:
-    """x (1 + tanh(linear x + cubic x³)) / 2"""
-    f = np.float32
-    for index in range(len(values)):
-        value = values[index]
-        inner = min(max(value * (linear + cubic * value * value), f(-4.97)), f(4.97))
-        square = inner * inner  # tanh as its Padé approximant, which reaches 1 at 4.97 and is within 0.0001 below
-        above = inner * (f(135135) + square * (f(17325) + square * (f(378) + square)))
-        below = f(135135) + square * (f(62370) + square * (f(3150) + square * f(28)))
-        values[index] = f(0.5) * value * (f(1) + above / below)
+def _fused(*layers: nn.Linear, outliers: bool) -> int8.Linear:
+    weight, bias = (torch.cat([each.get_parameter(name) for each in layers]) for name in ("weight", "bias"))
+    return int8.Linear.of(weight, bias, torch, outliers)

@@ -1,4 +1,4 @@
-"""Every int8 kernel, whichever this processor would choose."""
+"""Every int8 kernel that this processor can run, whichever it would choose."""
 
 import numpy as np
 import pytest
@@ -8,18 +8,21 @@ from hypothesis import strategies as st
 
 from vlmt_common.compute import int8
 from vlmt_common.compute.devices import cpu_flags
+from vlmt_common.compute.int8.epilogue import Epilogue
+from vlmt_common.compute.program import Program, Variable
 
 pytestmark = pytest.mark.skipif("avx2" not in cpu_flags(), reason="this processor has no AVX2 instructions")
-each_kernel = pytest.mark.parametrize("kernel", ["avx2", "onednn", "sparse"])
+KERNELS = [*(each for each in ("avx2", "avx_vnni", "avx512_vnni") if each in cpu_flags()), "sparse"]
+each_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
 
 def layer(kernel, weight, bias=None):
-    return int8.linear(kernel, int8.quantise(kernel, weight, bias), torch)
+    return int8.Linear(kernel, int8.quantise(kernel, weight, bias), torch)
 
 
 @each_kernel
 @settings(deadline=None, derandomize=True, max_examples=60)
-@given(st.integers(1, 40), st.integers(1, 200), st.integers(1, 50), st.sampled_from([1, 0.05]))
+@given(st.integers(1, 40), st.integers(1, 700), st.integers(1, 150), st.sampled_from([1, 0.05]))
 def test_a_product_of_any_shape_is_near_the_exact_one(kernel, rows, inputs, outputs, density):
     torch.manual_seed(rows)
     weight, bias = torch.randn(outputs, inputs), torch.randn(outputs)
@@ -36,7 +39,7 @@ def test_no_sum_overflows_where_inputs_and_weights_point_the_same_way(kernel, ac
     patterns = (torch.arange(256) < active, torch.arange(256) % 4 < 2, torch.rand(256) < active / 256)
     vectors = torch.cat([signs * each for each in patterns])
     arrays = int8.quantise(kernel, vectors, None)
-    found = int8.linear(kernel, arrays, torch)(vectors)
+    found = int8.Linear(kernel, arrays, torch)(vectors)
     torch.testing.assert_close(found, vectors @ vectors.T, rtol=0.04, atol=1.5)
 
 
@@ -46,6 +49,35 @@ def test_a_row_gets_the_same_bits_in_any_batch(kernel):
     multiply, states = layer(kernel, torch.randn(37, 2100)), torch.randn(250, 2100)
     states[0] *= 1e4
     assert multiply(states).equal(torch.cat([multiply(part) for part in states.split(7)]))
+
+
+@each_kernel
+@pytest.mark.parametrize("rows", [0, 1, 5, 100, 601])
+def test_threads_change_no_bit(kernel, rows):
+    torch.manual_seed(0)
+    multiply, states, before = layer(kernel, torch.randn(333, 1100)), torch.randn(rows, 1100), torch.get_num_threads()
+    try:
+        one, three = ((torch.set_num_threads(threads), multiply(states))[1] for threads in (1, 3))
+    finally:
+        torch.set_num_threads(before)
+    assert one.equal(three)
+
+
+@each_kernel
+def test_a_product_can_be_added_to_what_is_there_or_end_in_a_relu(kernel):
+    torch.manual_seed(0)
+    multiply, states, there = (
+        layer(kernel, torch.randn(83, 600), torch.randn(83)),
+        torch.randn(7, 600),
+        torch.randn(7, 83),
+    )
+    wanted = {Epilogue.ADD: there + multiply(states)} | (
+        {} if kernel == "sparse" else {Epilogue.RELU: multiply(states).relu()}
+    )
+    for epilogue, expected in wanted.items():
+        multiply.add_to(program := Program(torch), Variable("states", 600), Variable("out", 83), epilogue)
+        program(7, states=states, out=(out := there.clone()))
+        torch.testing.assert_close(out, expected)
 
 
 @each_kernel
@@ -77,7 +109,7 @@ def test_an_overflow_is_neither_hidden_nor_spread_to_another_row(kernel, bad):
 
 @each_kernel
 def test_an_input_of_another_width_is_refused(kernel):
-    with pytest.raises(RuntimeError, match="40 inputs was given 20"):
+    with pytest.raises(RuntimeError, match="must be 4 by 40"):
         layer(kernel, torch.ones(5, 40))(torch.ones(4, 20))
 
 
@@ -91,6 +123,7 @@ def test_splitting_off_outliers_rounds_the_other_inputs_finely():
         module = torch.nn.Linear(512, 64)
         module.weight[:, 3] *= 0.1
         exact = module(states)
-        int8.convert(module, torch, outliers)
-        errors.append((module(states) - exact).norm() / exact.norm())
+        errors.append(
+            (int8.Linear.of(module.weight, module.bias, torch, outliers)(states) - exact).norm() / exact.norm()
+        )
     assert errors[1] < 0.02 and errors[1] < errors[0] * 0.7

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.tiny import ANIMALS, TOY_SPACE, toy_record
+from tests.tiny import ANIMALS, TOY_SPACE, stacks_of, toy_record
 from tests.translator.backbones import libraries
+from vlmt_common.compute.devices import usable_precision
 from vlmt_common.messages import Located, PhotoRef, Row, SearchOptions, TrainWork, TranslateWork
 from vlmt_common.store.feature_store import store_for
 from vlmt_translator import service
@@ -22,6 +23,7 @@ from vlmt_translator.modeling.vltransformer import VLTransformer
 from vlmt_translator.models.folder import reference
 from vlmt_translator.models.weights import load_weights
 from vlmt_translator.optimized.sparse_decoding import SparseDecoding
+from vlmt_translator.optimized.unpadded import encode_unpadded
 from vlmt_translator.training.recipe import load_recipe
 
 BUILDERS = {
@@ -137,10 +139,18 @@ def test_decoding_step_by_step_equals_decoding_the_whole_target(model, kind):
     batch = model.batch(with_photos(model))
     encoded = model.encode(batch)
     inputs = batch.inputs.repeat(1, 3)  # long enough for the cache to grow
-    decoder = kind(model.network, encoded, beam=1)
+    decoder = kind(model.network if kind is Decoding else stacks_of(model.network), encoded, beam=1)
     steps = torch.cat([decoder.step(tokens) for tokens in inputs.split(1, dim=1)], 1)
     tolerance = 1e-4 if kind is Decoding else 0.1  # the other keeps keys and values in bfloat16
     torch.testing.assert_close(steps, model.network.decode(encoded, inputs), atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["float32", usable_precision("int8", "cpu", ["int8"])])
+def test_the_compiled_encoder_follows_the_plain_one(model, precision):
+    slots, real, placed = model.inputs(model.batch(with_photos(model)))
+    ours = encode_unpadded(stacks_of(model.network, precision), slots.detach(), real, placed).states[real]
+    exact = model.network.encode(slots, real, placed).states[real]
+    assert (ours - exact).norm() / exact.norm() < (0.02 if precision == "float32" else 0.15)
 
 
 def test_regions_matter_and_their_order_does_not(model):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from peft.tuners.lora import LoraLayer
 from torch.nn import functional
 
+from tests.tiny import stacks_of
 from tests.toy_world import TOY_SPACE, toy_record
 from vlmt_common.compute import devices
 from vlmt_common.compute.compiled import compiled
@@ -250,15 +251,16 @@ def test_sentences_come_back_in_order_from_several_lanes(model, two_threads):
 
 
 @pytest.mark.parametrize("size", [3, 700, 6400, 6431])
-@pytest.mark.parametrize(("approximate", "tolerance"), [(False, 1e-5), (True, 0.1)])
-def test_the_likeliest_tokens_are_those_of_a_whole_softmax(size, approximate, tolerance):
-    logits = torch.randn(5, 2, size, generator=torch.Generator().manual_seed(size)) * 5
-    logits[0, 0, -1], logits[..., 1] = 30, -30
+@pytest.mark.parametrize("approximate", [False, True])
+def test_the_likeliest_tokens_are_those_of_a_whole_softmax(size, approximate):
+    logits = torch.randn(10, size, generator=torch.Generator().manual_seed(size)) * 5
+    logits[0, -1], logits[1], logits[2, 1] = 30, logits[1].sort().values, 25
     banned = torch.tensor([1])
-    expected = logits.log_softmax(-1).index_fill(-1, banned, -torch.inf).topk(min(5, size))
+    shared = logits.index_fill(-1, banned, -torch.inf) if approximate else logits
+    expected = shared.log_softmax(-1).index_fill(-1, banned, -torch.inf).topk(min(5, size))
     values, tokens = top_k(logits, banned, 5, approximate)
-    assert tokens.equal(expected.indices)
-    torch.testing.assert_close(values, expected.values, atol=tolerance, rtol=0)
+    assert tokens[values.isfinite()].equal(expected.indices[values.isfinite()])
+    torch.testing.assert_close(values, expected.values, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("heads", [1, 4])  # one as wide as 64 takes the unrolled loop
@@ -269,7 +271,7 @@ def test_sparse_decoding_follows_the_reference_as_beams_move_and_end(heads, seed
     network, sentences = random_network(heads), 4
     real = torch.arange(7) < torch.tensor([[7], [1], [4], [2]])
     encoded = network.encode(torch.randn(4, 7, 64), real, real)
-    steppers = [kind(network, encoded, 3) for kind in (SparseDecoding, Decoding)]
+    steppers = [SparseDecoding(stacks_of(network), encoded, 3), Decoding(network, encoded, 3)]
     tokens, live = torch.zeros(4, 1, dtype=torch.long), torch.arange(4)
     for step in range(80):  # long enough for the pools to grow
         assert_near(*(each.step(tokens, live) for each in steppers))
@@ -298,7 +300,7 @@ def test_the_unpadded_encoder_follows_the_reference_with_regions_after_the_text(
     network, texts = random_network(heads), torch.randint(1, 30, (60, 1))
     placed, real = torch.arange(33) < texts, torch.arange(33) < texts + torch.randint(4, (60, 1))
     slots = torch.randn(60, 33, 64)
-    ours, exact = encode_unpadded(network, slots, real, placed), network.encode(slots, real, placed)
+    ours, exact = encode_unpadded(stacks_of(network), slots, real, placed), network.encode(slots, real, placed)
     assert_near(ours.states[real], exact.states[real])
     assert ours.bias.equal(exact.bias)
 

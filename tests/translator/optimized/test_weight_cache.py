@@ -29,7 +29,7 @@ def translated(ref, folder, source="a model", precision="int8"):
     return translator.translate(["the dog runs here"], [None], SearchOptions())
 
 
-@pytest.mark.parametrize("kernel", ["avx2", "onednn"])
+@pytest.mark.parametrize("kernel", sorted({"avx2", int8.dense_kernel()}))
 def test_a_second_load_quantises_nothing_and_translates_the_same(ref, tmp_path, monkeypatch, kernel):
     monkeypatch.setattr(int8, "dense_kernel", lambda: kernel)
     first = translated(ref, tmp_path)
@@ -49,9 +49,9 @@ def test_an_adapter_is_in_the_cached_weights_once_and_float32_does_not_take_them
 
 
 def test_another_kernel_does_not_read_the_file(ref, tmp_path, monkeypatch):
-    for kernel in ("avx2", "onednn"):
+    for kernel in ("avx2", "avx512_vnni"):
         monkeypatch.setattr(int8, "dense_kernel", lambda kernel=kernel: kernel)
-        translated(ref, tmp_path)
+        Translator.load(ref, "cpu", "int8", partial(WeightCache, tmp_path, "a model"))
     assert len(list(tmp_path.glob("*.pt"))) == 2
 
 

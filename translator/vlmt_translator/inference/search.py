@@ -41,8 +41,8 @@ def beam_search(
     """Each sentence's hypotheses, best first. ``limits`` are their greatest lengths.
 
     A sentence stops once a beam's worth of finished hypotheses beat every running one. With ``approximate``, only as
-    many as were asked for have to, but against running ones that are granted ``AHEAD`` more tokens for free, and the
-    softmax is approximate. If one was asked for, a beam that falls ``MARGIN`` behind its sentence's best is pruned.
+    many as were asked for have to, but against running ones that are granted ``AHEAD`` more tokens for free. If one
+    was asked for, a beam that falls ``MARGIN`` behind its sentence's best is pruned.
     No hypothesis holds a token sequence that is ``avoided``.
     """
     beam = max(options.beam, options.alternatives + 1)

@@ -28,13 +28,15 @@ from vlmt_translator.modeling.vltransformer import VLTransformer
 from vlmt_translator.models.weights import load_weights
 from vlmt_translator.optimized.packing import pack
 from vlmt_translator.optimized.sparse_decoding import SparseDecoding
+from vlmt_translator.optimized.stacks import Stacks
 from vlmt_translator.optimized.unpadded import encode_unpadded
 from vlmt_translator.optimized.weight_cache import WeightCache
 
 R = TypeVar("R")
 
 _MAX_THREADS = 8  # a chunk of rows makes no more batches that are worth their overhead
-_FEWEST_ROWS = 4  # of a thread; with fewer, its time goes into reading weights, which threads can share
+# Of a thread. With fewer, its time goes into reading weights, which threads can share, and best in int8's kernels.
+_FEWEST_ROWS, _FEWEST_INT8_ROWS = 4, 24
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,10 @@ class Translator:
             banned = {*self._conventions.banned, *(token for token, piece in pieces if set(piece) & set(RESERVED))}
             self._conventions = replace(self._conventions, banned=tuple(sorted(banned)))
         self.max_tokens = model.network.architecture.max_positions
-        self._unpadded = approximate and device == "cpu"
         self._batch_tokens = 8000 if device == "cpu" else 200_000  # slots times beams
         self._max_threads = _MAX_THREADS if device == "cpu" else 1
         pack(model.network, precision, cache)
+        self._stacks = Stacks(model.network) if approximate and device == "cpu" else None
 
     @classmethod
     def load(
@@ -118,7 +120,7 @@ class Translator:
             partial(self._search, options=options, avoided=avoided),
             [*distinct.values()],
             budget,
-            padded=not self._unpadded,
+            padded=self._stacks is None,
         )
         return list(map(dict(zip(distinct, found, strict=True)).__getitem__, keys))
 
@@ -167,7 +169,8 @@ class Translator:
     ) -> list[R | str]:
         sizes = [max(example.slots, len(example.target)) for example in examples]
         order = sorted(range(len(examples)), key=sizes.__getitem__)
-        threads = max(min(self._max_threads, torch.get_num_threads(), len(examples) // _FEWEST_ROWS), 1)
+        fewest = _FEWEST_INT8_ROWS if self.precision == "int8" else _FEWEST_ROWS
+        threads = max(min(self._max_threads, torch.get_num_threads(), len(examples) // fewest), 1)
         # The longest first, so that the threads end together.
         batches = (even_batches if padded else dealt_batches)(order, sizes, budget, threads)[::-1]
         found = parallel_map(
@@ -185,8 +188,8 @@ class Translator:
 
         def decoding(inputs: Sequence[Example]) -> IncrementalDecoder:
             batch = model.batch(inputs)
-            if self._unpadded:
-                return SparseDecoding(model.network, encode_unpadded(model.network, *model.inputs(batch)), beam)
+            if self._stacks:
+                return SparseDecoding(self._stacks, encode_unpadded(self._stacks, *model.inputs(batch)), beam)
             return Decoding(model.network, model.encode(batch), beam)
 
         inputs = [self._within_limits(example) for example in examples]

@@ -1,129 +1,177 @@
-"""Attention on a CPU, where each query lists the rows of a pool of keys and values that it may see."""
+"""Attention on a CPU, where each query lists the rows of a pool of keys and values that it may see.
+
+A pool is [layers, capacity, 2 D] in bfloat16. Its rounding is far below int8's, and it halves what has to be read.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
-from vlmt_common.compute.compiled import Floats, Integers, compiled
+from vlmt_common.compute import simd
+from vlmt_common.compute.compiled import Floats, Integers, kernel
+from vlmt_common.compute.program import Program, Variable
 from vlmt_translator.modeling.layers import Attention
+from vlmt_translator.modeling.transformer import Stack
 
-_HEAD = 64  # wide, as in nearly every model. numba would leave loops this short scalar, so they are written as vectors
-_FLOATS, _WORDS, _HALVES = (ir.VectorType(each, _HEAD) for each in (ir.FloatType(), ir.IntType(32), ir.IntType(16)))
-
-
-def pooled(keys: Tensor, values: Tensor) -> Tensor:
-    """[2, rows, D] in bfloat16. Its rounding is far below int8's, and it halves what attention has to read."""
-    pool = torch.empty(2, *keys.shape, dtype=torch.bfloat16)
-    pool[0], pool[1] = keys, values
-    return pool
+_SPAN = 4 * simd.LANES  # of a head's columns at once, which in nearly every model is all of them
+_NEW = Variable("new", dtype="int64")  # the row of the pool that each token's key and value go to
 
 
-def attend(attention: Attention, query: Tensor, pool: Tensor, rows: Tensor, counts: Tensor, bias: Tensor) -> Tensor:
-    """Each query [N, D] attends to the first ``counts`` [N] of its ``rows`` [N, T], with ``bias`` [N or 1, H, T]."""
-    mixed = torch.zeros(query.shape)
-    _mix(query.float(), pool.view(torch.uint16), rows, counts, bias, attention.scale, mixed)
-    return attention.out(mixed)
+class Visible(NamedTuple):
+    """What each of N queries attends to."""
+
+    pool: Tensor
+    slots: Tensor  # [N, T] rows of the pool, in the order of their positions
+    counts: Tensor  # [N] of the slots that are used
+    places: Tensor  # [N] each query's own position
+    placed: Tensor  # [N] of the first slots, which get a bias by their distance from the query
+
+    def named(self, name: str) -> dict[str, object]:
+        """As a program takes them."""
+        spans = torch.stack([self.counts, self.places, self.placed], 1)
+        return pool_named(name, self.pool) | {
+            f"{name} slots": self.slots.contiguous(),
+            f"{name} longest": self.slots.shape[1],
+            f"{name} spans": spans,
+        }
 
 
-def _load(builder: Any, address: Any, kind: Any) -> Any:
-    vector = builder.load(builder.inttoptr(address, kind.as_pointer()), align=2)
-    return (
-        vector if kind is _FLOATS else builder.bitcast(builder.shl(builder.zext(vector, _WORDS), _WORDS(16)), _FLOATS)
-    )
+def empty_pool(layers: int, capacity: int, width: int) -> Tensor:
+    return torch.empty(layers, capacity, 2 * width, dtype=torch.uint16)
 
 
-@intrinsic
-def _dot(_context: Any, query: Any, key: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, addresses: Any) -> Any:
-        products = builder.fmul(*map(_load, [builder] * 2, addresses, (_FLOATS, _HALVES)), flags=["contract"])
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
-        total = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{_HEAD}f32")
-        return builder.call(total, [ir.FloatType()(-0.0), products], fastmath=["reassoc", "contract"])
-
-    return types.float32(types.intp, types.intp), generate
+def pool_named(name: str, pool: Tensor) -> dict[str, object]:
+    return {f"{name} pool": pool, f"{name} capacity": pool.shape[1]}
 
 
-@intrinsic
-def _add_scaled(_context: Any, out: Any, value: Any, factor: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        out, value, factor = arguments
-        factor = builder.insert_element(_FLOATS(None), factor, ir.IntType(32)(0))
-        factor = builder.shuffle_vector(factor, factor, _WORDS(None))
-        term = builder.fmul(_load(builder, value, _HALVES), factor, flags=["contract"])
-        total = builder.fadd(_load(builder, out, _FLOATS), term, flags=["contract"])
-        builder.store(total, builder.inttoptr(out, _FLOATS.as_pointer()), align=4)
-        return context.get_dummy_value()
-
-    return types.void(types.intp, types.intp, types.float32), generate
+def distance_table(stack: Stack | None, heads: int, both_ways: bool = False) -> Floats:
+    """Each head's bias, from the farthest key behind a query to the farthest ahead, and then a row of zeros."""
+    bias = torch.zeros(1, heads)
+    if stack is not None and stack.distances is not None:
+        places = torch.arange(2 * (reach := stack.architecture.max_distance) + 1)
+        bias = stack.distance_bias(places[reach : reach + 1], places, both_ways)[:, 0].T
+    return functional.pad(bias.detach(), (0, -heads % simd.LANES, 0, 1)).contiguous().numpy()
 
 
-@compiled
-def _mix(
-    queries: Floats,
-    pool: NDArray[np.uint16],
-    rows: Integers,
-    counts: Integers,
-    bias: Floats,
-    scale: float,
-    mixed: Floats,
+def add_remembering(program: Program, name: str, layer: int, projected: Variable, width: int) -> None:
+    """The last two of the projections, each ``width`` wide, are the keys and the values."""
+    program.add(_remember, projected, projected.width, 2 * width, *_pool(name, layer), _NEW)
+
+
+def add_attention(
+    program: Program, name: str, layer: int, attention: Attention, distances: Floats, projected: Variable, out: Variable
 ) -> None:
-    heads, size, f = bias.shape[1], queries.shape[1], np.float32
-    width, weights = size // heads, np.empty(heads * rows.shape[1], f)
-    queries_at, keys_at, values_at, mixed_at = (
-        queries.ctypes.data,
-        pool.ctypes.data,
-        pool[1].ctypes.data,
-        mixed.ctypes.data,
-    )
+    """The first of the projections is the query. The caller gives a ``Visible`` by this name."""
+    slots, spans = Variable(f"{name} slots", dtype="int64"), Variable(f"{name} spans", 3, "int64")
+    seen = (*_pool(name, layer), slots, Variable(f"{name} longest", dtype="int"), spans)
+    heads = (attention.heads, np.array([attention.scale], np.float32), distances, len(distances) // 2 - 1)
+    program.add(_attend, projected, projected.width, *seen, *heads, out, out.width)
 
-    def read(kind: int, row: int, column: int) -> np.float32:
-        return np.uint32(np.uint32(pool[kind, row, column]) << np.uint32(16)).view(np.float32)
 
-    for query in range(len(queries)):
-        count, own = counts[query], bias[query % len(bias)]
+def _pool(name: str, layer: int) -> tuple[Variable, int, Variable]:
+    return Variable(f"{name} pool", dtype="uint16"), layer, Variable(f"{name} capacity", dtype="int")
+
+
+@kernel
+def _remember(
+    rows: int,
+    part: int,
+    parts: int,
+    projected: Floats,
+    stride: int,
+    size: int,
+    pool: NDArray[np.uint16],
+    layer: int,
+    capacity: int,
+    new: Integers,
+) -> None:
+    for row in simd.share(rows, part, parts):
+        given, kept = simd.at(projected, (row + 1) * stride - size), simd.at(pool, (layer * capacity + new[row]) * size)
+        for column in range(size):
+            kept[column] = np.int32(simd.bits_of(given[column]) + np.int32(0x8000)) >> np.int32(16)
+
+
+@register_jitable
+def _widened(value: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(value) << np.uint32(16)).view(np.float32)
+
+
+@kernel
+def _attend(
+    rows: int,
+    part: int,
+    parts: int,
+    queries: Floats,
+    stride: int,
+    pools: NDArray[np.uint16],
+    layer: int,
+    capacity: int,
+    slots: Integers,
+    longest: int,
+    spans: Integers,
+    heads: int,
+    scale: Floats,
+    distances: Floats,
+    reach: int,
+    mixed: Floats,
+    size: int,
+) -> None:
+    lanes, width, pool = simd.LANES, size // heads, simd.at(pools, layer * capacity * 2 * size)
+    whole, padded = width - width % _SPAN, -(-heads // lanes) * lanes
+    scores, shares = simd.local(np.float32, longest * padded), simd.local(np.float32, padded)  # a lane for each head
+    for index in range(longest * padded):
+        scores[index] = 0
+    for row in simd.share(rows, part, parts):
+        query, own, out = simd.at(queries, row * stride), simd.at(slots, row * longest), simd.at(mixed, row * size)
+        count, place, placed = spans[3 * row], spans[3 * row + 1], spans[3 * row + 2]
         for slot in range(count):
-            row = rows[query, slot]
+            key, later = simd.at(pool, own[slot] * 2 * size), simd.at(pool, own[min(slot + 2, count - 1)] * 2 * size)
             for head in range(heads):
-                first, total = head * width, f(0)
-                if width == _HEAD:
-                    total = _dot(queries_at + 4 * (query * size + first), keys_at + 2 * (row * size + first))
-                else:
-                    for column in range(first, first + width):
-                        total += queries[query, column] * read(0, row, column)
-                weights[np.uintp(head * count + slot)] = total * f(scale) + own[head, slot]
+                first, sums, rest = head * width, simd.splat(0.0), np.float32(0)
+                for left in range(first, first + whole, _SPAN):
+                    for column in (left, left + 2 * lanes):
+                        simd.prefetch(later, column)
+                        simd.prefetch(key, size + column)  # its value
+                        sums += simd.load(query, column) * simd.load(key, column)
+                        sums += simd.load(query, column + lanes) * simd.load(key, column + lanes)
+                for column in range(first + whole, first + width):
+                    rest += query[column] * _widened(key[column])
+                scores[slot * padded + head] = simd.total(sums) + rest
+
+        for head in range(0, padded, lanes):
+            peak, sums = simd.splat(-np.inf), simd.splat(0.0)
+            for slot in range(count):
+                distance = min(max(slot - place, -reach), reach) + reach if slot < placed else 2 * reach + 1
+                score = simd.load(scores, slot * padded + head) * scale[0] + simd.load(
+                    distances, distance * padded + head
+                )
+                simd.store(scores, slot * padded + head, score)
+                peak = simd.maximum(score, peak)
+            for slot in range(count):
+                weight = simd.exp(simd.load(scores, slot * padded + head) - peak)
+                simd.store(scores, slot * padded + head, weight)
+                sums += weight
+            simd.store(shares, head, 1.0 / sums)
+
         for head in range(heads):
-            scores, peak = weights[head * count : (head + 1) * count], f(-np.inf)
-            for slot in range(count):
-                peak = max(peak, scores[slot])
-            for slot in range(count):
-                scores[slot] -= peak
-        for index in range(count * heads):  # exp(x) as exp(x / 64) to the 64th, which unlike libm's is vectorised
-            x = (f(-40) if weights[index] < f(-40) else weights[index]) * f(1 / 64)
-            x = x * (f(1) + x * (f(1 / 2) + x * (f(1 / 6) + x * (f(1 / 24) + x * f(1 / 120)))))
-            for _ in range(6):
-                x *= x + f(2)  # kept less one, for its last digits
-            weights[index] = x + f(1)
-        for head in range(heads):
-            scores, total = weights[head * count : (head + 1) * count], f(0)
-            for slot in range(count):
-                total += scores[slot]
-            for slot in range(count):
-                scores[slot] *= f(1) / total
-        for slot in range(count):
-            row = rows[query, slot]
-            for head in range(heads):
-                first, weight = head * width, weights[np.uintp(head * count + slot)]
-                if width == _HEAD:
-                    _add_scaled(mixed_at + 4 * (query * size + first), values_at + 2 * (row * size + first), weight)
-                else:
-                    for column in range(first, first + width):
-                        mixed[query, column] += weight * read(1, row, column)
+            first = head * width
+            for left in range(first, first + whole, _SPAN):
+                a = b = c = d = simd.splat(0.0)
+                for slot in range(count):
+                    value, factor = simd.at(pool, (own[slot] * 2 + 1) * size + left), scores[slot * padded + head]
+                    a, b = a + factor * simd.load(value, 0), b + factor * simd.load(value, lanes)
+                    c, d = c + factor * simd.load(value, 2 * lanes), d + factor * simd.load(value, 3 * lanes)
+                for index, each in enumerate((a, b, c, d)):
+                    simd.store(out, left + index * lanes, each * shares[head])
+            for column in range(first + whole, first + width):
+                rest = np.float32(0)
+                for slot in range(count):
+                    rest += scores[slot * padded + head] * _widened(pool[(own[slot] * 2 + 1) * size + column])
+                out[column] = rest * shares[head]

@@ -11,7 +11,7 @@ from vlmt_common.compute import int8
 class Int8Linear(nn.Module):
     def __init__(self, kernel: int8.Kernel, arrays: int8.Arrays) -> None:
         super().__init__()
-        self._linear = int8.linear(kernel, arrays, torch)
+        self.linear = int8.Linear(kernel, arrays, torch)
 
     @classmethod
     def of(cls, weight: Tensor, bias: Tensor | None = None, sparse: bool = False) -> Int8Linear:
@@ -20,4 +20,4 @@ class Int8Linear(nn.Module):
         return cls(kernel, int8.quantise(kernel, weight, bias))
 
     def forward(self, states: Tensor) -> Tensor:
-        return self._linear(states)
+        return self.linear(states.detach())

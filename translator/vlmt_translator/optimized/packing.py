@@ -12,7 +12,6 @@ from vlmt_common.compute import int8
 from vlmt_translator.modeling.layers import Projections
 from vlmt_translator.modeling.transformer import Transformer
 from vlmt_translator.optimized.int8 import Int8Linear
-from vlmt_translator.optimized.rms_norm import RmsNorm
 from vlmt_translator.optimized.weight_cache import WeightCache
 
 
@@ -30,10 +29,10 @@ class PackedLinear(nn.Module):
 class FusedProjection(nn.Module):
     def __init__(self, packed: nn.Module, widths: Sequence[int]) -> None:
         super().__init__()
-        self.packed, self._widths = packed, list(widths)
+        self.packed, self.widths = packed, list(widths)
 
     def forward(self, states: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.packed(states).split_with_sizes(self._widths, -1))
+        return tuple(self.packed(states).split_with_sizes(self.widths, -1))
 
 
 class OutputProjection(nn.Module):
@@ -92,8 +91,6 @@ def pack(network: Transformer, precision: str, cache: WeightCache | None = None)
                 setattr(parent, name, FusedProjection(packed(prefix + name, layers), widths))
             elif isinstance(child, nn.Linear):
                 setattr(parent, name, packed(prefix + name, [child]))
-            elif isinstance(child, nn.RMSNorm) and precision == "int8":
-                setattr(parent, name, RmsNorm(child))
             else:
                 visit(child, f"{prefix}{name}.")
 

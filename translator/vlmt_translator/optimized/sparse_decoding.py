@@ -7,26 +7,24 @@ beam descends from is used again.
 
 from __future__ import annotations
 
-from functools import partial
-
 import torch
 from torch import Tensor
 
-from vlmt_translator.modeling.layers import Attention
-from vlmt_translator.modeling.transformer import Encoded, Transformer
-from vlmt_translator.optimized.attention import attend, pooled
+from vlmt_translator.modeling.transformer import Encoded
+from vlmt_translator.optimized.attention import Visible, empty_pool, pool_named
+from vlmt_translator.optimized.stacks import Stacks, inner_width
 from vlmt_translator.optimized.unpadded import sentence_rows
 
 
 class SparseDecoding:
-    def __init__(self, network: Transformer, encoded: Encoded, beam: int) -> None:
-        self._network = network
-        self._layers = network.layers(network.decoder)
-        real = encoded.bias[:, 0, 0] == 0
+    def __init__(self, stacks: Stacks, encoded: Encoded, beam: int) -> None:
+        self._network, self._step = stacks.network, stacks.decoder
+        layers, real = self._network.layers(self._network.decoder), encoded.bias[:, 0, 0] == 0
         states = encoded.states[real]
-        self._memory = [pooled(*layer.cross.other(states)) for layer in self._layers]  # [2, rows, D]
+        self._memory = empty_pool(len(layers), len(states), inner_width(layers[0].cross))
+        stacks.sources(len(states), states=states, new=torch.arange(len(states)), **pool_named("source", self._memory))
         self._sources, self._sizes = sentence_rows(real)
-        self._pools = [each.new_empty(2, len(states) + beam * len(real), each.shape[2]) for each in self._memory]
+        self._pool = empty_pool(len(layers), len(states) + beam * len(real), inner_width(layers[0].attention))
         self._ancestors = torch.zeros(len(real), 1, 0, dtype=torch.long)  # [B, K, steps] rows
 
     def step(self, tokens: Tensor, live: Tensor | None = None) -> Tensor:
@@ -35,27 +33,11 @@ class SparseDecoding:
         new = self._free_rows(len(chosen), self._ancestors.expand(-1, beams, -1).flatten(0, 1)[chosen])
         newest = torch.zeros(tokens.numel(), dtype=torch.long).index_copy_(0, chosen, new)
         self._ancestors = torch.cat([self._ancestors.expand(-1, beams, -1), newest.view(sentences, beams, 1)], 2)
-        places = torch.arange(self._ancestors.shape[2])
-        ancestors, counts = self._ancestors.flatten(0, 1)[chosen], torch.full_like(chosen, len(places))
-        heads = self._network.architecture.decoder_heads
-        distances = decoder.distance_bias(places[-1:], places, both_ways=False).transpose(0, 1).expand(-1, heads, -1)
-        sources, sizes = self._sources[chosen // beams], self._sizes[chosen // beams]
-        no_bias = torch.zeros(1, heads, sources.shape[1])
-
-        def self_attention(attention: Attention, pool: Tensor, states: Tensor) -> Tensor:
-            query, key, value = attention.own(states)
-            pool.index_copy_(1, new, pooled(key, value))
-            return attend(attention, query, pool, ancestors, counts, distances)
-
-        def cross_attention(attention: Attention, pool: Tensor, states: Tensor) -> Tensor:
-            return attend(attention, attention.own(states)[0], pool, sources, sizes, no_bias)
-
-        states = decoder.embedding_norm(decoder.embed(tokens.flatten()[chosen], places[-1:]))
-        for layer, pool, memory in zip(self._layers, self._pools, self._memory, strict=True):
-            states = layer(
-                states, partial(self_attention, layer.attention, pool), partial(cross_attention, layer.cross, memory)
-            )
-        states = decoder.final_norm(states)
+        counts, sentence = torch.full_like(chosen, self._ancestors.shape[2]), chosen // beams
+        own = Visible(self._pool, self._ancestors.flatten(0, 1)[chosen], counts, counts - 1, counts)
+        source = Visible(self._memory, self._sources[sentence], self._sizes[sentence], counts, torch.zeros_like(counts))
+        states = decoder.embed(tokens.flatten()[chosen], own.places[:1])
+        self._step(len(chosen), states=states, new=new, **own.named("own"), **source.named("source"))
         return states.unflatten(0, tokens.shape) if live is None else states
 
     def logits(self, states: Tensor) -> Tensor:
@@ -63,12 +45,11 @@ class SparseDecoding:
 
     def _free_rows(self, count: int, in_use: Tensor) -> Tensor:
         """The lowest ones, so that the far end of a pool is never touched and takes no memory."""
-        size = self._pools[0].shape[1]
+        layers, size, width = self._pool.shape
         free = torch.ones(size + count, dtype=torch.bool).index_fill_(0, in_use.flatten(), False).nonzero()[:count, 0]
         if free[-1] >= size:
-            for index, pool in enumerate(self._pools):
-                self._pools[index] = pool.new_empty(2, size + max(size // 2, count), pool.shape[2])
-                self._pools[index][:, :size] = pool
+            filled, self._pool = self._pool, self._pool.new_empty(layers, size + max(size // 2, count), width)
+            self._pool[:, :size] = filled
         return free
 
     def reorder(self, parents: Tensor) -> None:

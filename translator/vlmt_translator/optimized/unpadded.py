@@ -5,14 +5,14 @@ Each token is computed from its own sentence alone, so a result does not depend 
 
 from __future__ import annotations
 
-from functools import partial
+import math
 
 import torch
 from torch import Tensor
 
-from vlmt_translator.modeling.layers import Attention
-from vlmt_translator.modeling.transformer import Encoded, Transformer
-from vlmt_translator.optimized.attention import attend, pooled
+from vlmt_translator.modeling.transformer import Encoded
+from vlmt_translator.optimized.attention import Visible, empty_pool
+from vlmt_translator.optimized.stacks import Stacks, inner_width
 
 _ROWS = 512  # slots that pass all layers together, so that their states stay in the cache
 
@@ -23,23 +23,19 @@ def sentence_rows(real: Tensor) -> tuple[Tensor, Tensor]:
     return (sizes.cumsum(0) - sizes)[:, None] + torch.arange(real.shape[1]), sizes
 
 
-def encode_unpadded(network: Transformer, slots: Tensor, real: Tensor, placed: Tensor) -> Encoded:
-    """As ``Transformer.encode``."""
+def encode_unpadded(stacks: Stacks, slots: Tensor, real: Tensor, placed: Tensor) -> Encoded:
+    """As ``Transformer.encode``. In each sentence, the slots that have a position come first."""
     parts = zip(*(each.chunk(-(-int(real.sum()) // _ROWS)) for each in (slots, real, placed)), strict=True)
-    states, paddings = zip(*(_encode(network, *part) for part in parts), strict=True)
-    return Encoded(torch.zeros(slots.shape).index_put_((real,), torch.cat(states)), torch.cat(paddings))
+    states = torch.cat([_encode(stacks, *part) for part in parts])
+    return Encoded(
+        torch.zeros(slots.shape).index_put_((real,), states), torch.where(real, 0.0, -math.inf)[:, None, None]
+    )
 
 
-def _encode(network: Transformer, slots: Tensor, real: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
-    padding, bias = network.encoder_bias(real, placed)
-    bias = bias.expand(-1, network.architecture.encoder_heads, real.shape[1], -1).transpose(1, 2)[real]
-    rows, sizes = (each[real.nonzero()[:, 0]] for each in sentence_rows(real))
-
-    def self_attention(attention: Attention, states: Tensor) -> Tensor:
-        query, key, value = attention.own(states)
-        return attend(attention, query, pooled(key, value), rows, sizes, bias)
-
-    states = network.encoder.embedding_norm(slots[real])
-    for layer in network.layers(network.encoder):
-        states = layer(states, partial(self_attention, layer.attention))
-    return network.encoder.final_norm(states).float(), padding
+def _encode(stacks: Stacks, slots: Tensor, real: Tensor, placed: Tensor) -> Tensor:
+    states, (sentences, places) = slots[real], real.nonzero().unbind(1)
+    rows, sizes = (each[sentences] for each in sentence_rows(real))
+    pool = empty_pool(1, len(states), inner_width(stacks.network.layers(stacks.network.encoder)[0].attention))
+    own = Visible(pool, rows, sizes, places, placed.sum(1)[sentences] * placed[real])
+    stacks.encoder(len(states), states=states, new=torch.arange(len(states)), **own.named("own"))
+    return states

@@ -12,7 +12,8 @@ from zipfile import BadZipFile, ZipFile
 import torch
 
 from vlmt_common.compute import int8
-from vlmt_common.files import atomic_file, file_digest
+from vlmt_common.compute.compiled import source_digests
+from vlmt_common.files import atomic_file
 from vlmt_common.value import fingerprint
 
 KEPT_FILES = 8  # the most recently used
@@ -24,8 +25,7 @@ class WeightCache:
     """Without a folder it keeps nothing. ``source`` must change whenever the model's weights do."""
 
     def __init__(self, folder: Path | None = None, source: object = None) -> None:
-        kernels = (int8.kernel_for(False), int8.kernel_for(True))
-        self._path = folder and folder / f"{fingerprint([source, kernels, _code()])[:32]}.pt"
+        self._path = folder and folder / f"{fingerprint([source, int8.dense_kernel(), _code()])[:32]}.pt"
         self._layers = _read(self._path) if self._path else {}
         self.is_filled = bool(self._layers)
 
@@ -70,4 +70,4 @@ def _read(path: Path) -> dict[str, int8.Arrays]:
 def _code() -> list[str]:
     """Other code may read or lay out the weights differently, and the kernels check no index."""
     own = (Path(__file__).parents[1] / name for name in ("backbones", "modeling", "models", "optimized"))
-    return sorted(file_digest(file) for folder in (Path(int8.__file__).parent, *own) for file in folder.glob("*.py"))
+    return [digest for folder in (Path(int8.__file__).parent, *own) for digest in source_digests(folder)]

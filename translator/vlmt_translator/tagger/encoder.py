@@ -105,7 +105,7 @@ class MiniLm:
     def _projection(self, name: str, is_int8: bool) -> Callable[[Tensor], Tensor]:
         weight, bias = self._weights.pop(f"{name}.weight"), self._weights.pop(f"{name}.bias")
         if is_int8:
-            return int8.linear(int8.dense_kernel(), int8.quantise(int8.dense_kernel(), weight, bias), torch)
+            return int8.Linear.of(weight, bias, torch)
         return partial(functional.linear, weight=weight, bias=bias)
 
 

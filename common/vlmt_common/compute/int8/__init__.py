@@ -6,32 +6,34 @@ activations spoil no other token, and a sentence's or a photo's result does not 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from importlib import import_module
+from collections.abc import Mapping
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vlmt_common.compute.compiled import Floats, compiled
-from vlmt_common.compute.devices import cpu_flags, is_native
-from vlmt_common.compute.threads import split_rows
+from vlmt_common.compute import simd
+from vlmt_common.compute.compiled import Floats, kernel
+from vlmt_common.compute.devices import cpu_flags
+from vlmt_common.compute.int8 import dense, sparse
+from vlmt_common.compute.int8.epilogue import Epilogue
+from vlmt_common.compute.program import Program, Variable
 
-Kernel = Literal["avx2", "onednn", "sparse"]
+Kernel = Literal["avx2", "avx_vnni", "avx512_vnni", "sparse"]
 Arrays = Mapping[str, NDArray[Any]]
 
 _OUTLIER = 6  # times a row's mean magnitude
 
 
 def dense_kernel() -> Kernel:
-    return "onednn" if is_native("int8") else "avx2"
+    best: tuple[Kernel, ...] = ("avx512_vnni", "avx_vnni")
+    return next((each for each in best if each in cpu_flags()), "avx2")
 
 
 def kernel_for(mostly_zero: bool) -> Kernel:
-    """AMX multiplies zeros faster than they can be skipped."""
-    return "sparse" if mostly_zero and "amx_int8" not in cpu_flags() else dense_kernel()
+    return "sparse" if mostly_zero else dense_kernel()
 
 
 def quantise(kernel: Kernel, weight: Any, bias: Any | None) -> Arrays:
@@ -43,63 +45,64 @@ def quantise(kernel: Kernel, weight: Any, bias: Any | None) -> Arrays:
     # Huge inputs come in columns whose weights are small. Sharing that difference out halves the error in T5.
     columns = np.maximum((np.einsum("oi,oi->i", weight, weight) / len(weight)) ** 0.25, 1e-6)
     bias = np.zeros(len(weight), np.float32) if bias is None else bias.detach().numpy().copy()
-    return {"columns": columns, "bias": bias, **_module(kernel).quantise(weight / columns)}
+    arrays = sparse.quantise(weight / columns) if kernel == "sparse" else dense.quantise(kernel, weight / columns)
+    return {"columns": columns, "bias": bias, **arrays}
 
 
-def linear(kernel: Kernel, arrays: Arrays, torch: ModuleType) -> Callable[[Any], Any]:
-    """The layer, from a tensor [..., inputs] to one in float32 [..., outputs]."""
-    return partial(_apply, _module(kernel).prepare(arrays, torch), len(arrays["columns"]), len(arrays["bias"]))
+class Linear:
+    """With ``outliers``, a row's few largest values are clipped, so that the rest are rounded finely.
 
-
-def by_rows(
-    loop: Callable[..., None], weights: Sequence[Any], outputs: int, cost: int, torch: ModuleType
-) -> Callable[[Any], Any]:
-    """A product by ``loop(rows, *weights, out)``, on torch's threads. ``cost`` is a row's, in multiplications."""
-
-    def multiply(rows: Any) -> Any:
-        out = torch.empty(len(rows), outputs)
-        given, wanted = rows.detach().contiguous().numpy(), out.numpy()
-        split_rows(lambda a, b: loop(given[a:b], *weights, wanted[a:b]), len(given), len(given) * cost, torch)
-        return out
-
-    return multiply
-
-
-def convert(layer: Any, torch: ModuleType, outliers: bool = False) -> None:
-    """Change one of torch's linear layers in place.
-
-    With ``outliers``, a row's few largest values are clipped, so that the rest are rounded finely, and what was cut
-    off goes through a second copy of the weights.
+    What was cut off goes through that second, sparse copy of the weights.
     """
-    dense = linear(dense_kernel(), quantise(dense_kernel(), layer.weight, layer.bias), torch)
-    sparse = outliers and linear("sparse", quantise("sparse", layer.weight, None), torch)
-    layer.forward = partial(_with_outliers, dense, sparse) if sparse else dense
+
+    def __init__(self, kernel: Kernel, arrays: Arrays, torch: ModuleType, outliers: Arrays | None = None) -> None:
+        self._kernel, self._arrays, self._torch, self._outliers = kernel, arrays, torch, outliers
+        self.inputs, self.outputs = len(arrays["columns"]), len(arrays["bias"])
+
+    @classmethod
+    def of(cls, weight: Any, bias: Any | None, torch: ModuleType, outliers: bool = False) -> Linear:
+        second = quantise("sparse", weight, None) if outliers else None
+        return cls(dense_kernel(), quantise(dense_kernel(), weight, bias), torch, second)
+
+    def add_to(self, program: Program, states: Variable, out: Variable, epilogue: Epilogue = Epilogue.STORE) -> None:
+        if (states.width, out.width) != (self.inputs, self.outputs):  # the kernels would read past the end
+            raise RuntimeError(f"A layer of {self.inputs} by {self.outputs} was given {states.width} by {out.width}.")
+        if self._kernel == "sparse":
+            sparse.add_product(program, self._arrays, states, out, epilogue)
+        elif self._outliers is None:
+            dense.add_product(program, self._kernel, self._arrays, states, out, epilogue)
+        else:
+            clipped, excess = (Variable(name, self.inputs) for name in ("clipped", "excess"))
+            program.add(_clip, states, self.inputs, clipped, excess)
+            dense.add_product(program, self._kernel, self._arrays, clipped, out, epilogue)
+            sparse.add_product(program, self._outliers, excess, out, Epilogue.ADD)
+
+    def __call__(self, states: Any) -> Any:
+        """From a tensor [..., inputs] to one in float32 [..., outputs]."""
+        rows = states.reshape(-1, states.shape[-1]).float().contiguous()
+        out = self._torch.empty(len(rows), self.outputs)
+        self._alone(len(rows), states=rows, out=out)
+        return out.view(*states.shape[:-1], self.outputs)
+
+    @cached_property
+    def _alone(self) -> Program:
+        self.add_to(program := Program(self._torch), Variable("states", self.inputs), Variable("out", self.outputs))
+        return program
+
+
+def convert(layer: Any, torch: ModuleType) -> None:
+    """Change one of torch's linear layers in place."""
+    layer.forward = Linear.of(layer.weight, layer.bias, torch)
     layer.weight = layer.bias = None
 
 
-def _with_outliers(dense: Callable[[Any], Any], sparse: Callable[[Any], Any], states: Any) -> Any:
-    clipped, excess = states.new_empty(2, *states.shape)
-    _clip(states.flatten(0, -2), clipped.flatten(0, -2), excess.flatten(0, -2))
-    return dense(clipped).add_(sparse(excess))
-
-
-@compiled
-def _clip(rows: Floats, clipped: Floats, excess: Floats) -> None:
-    for row in range(len(rows)):
+@kernel
+def _clip(rows: int, part: int, parts: int, states: Floats, width: int, clipped: Floats, excess: Floats) -> None:
+    for row in simd.share(rows, part, parts):
         total = np.float32(0)
-        for column in range(rows.shape[1]):
-            total += abs(rows[row, column])
-        limit = total * np.float32(_OUTLIER / rows.shape[1])
-        for column in range(rows.shape[1]):
-            clipped[row, column] = value = min(max(rows[row, column], -limit), limit)
-            excess[row, column] = rows[row, column] - value
-
-
-def _apply(multiply: Callable[[Any], Any], inputs: int, outputs: int, states: Any) -> Any:
-    if states.shape[-1] != inputs:  # the kernels would read past the end
-        raise RuntimeError(f"A layer of {inputs} inputs was given {states.shape[-1]}.")
-    return multiply(states.reshape(-1, inputs).float()).view(*states.shape[:-1], outputs)
-
-
-def _module(kernel: Kernel) -> ModuleType:
-    return import_module(f"{__name__}.{kernel}")
+        for place in range(row * width, (row + 1) * width):
+            total += abs(states[place])
+        limit = total * np.float32(_OUTLIER / width)
+        for place in range(row * width, (row + 1) * width):
+            clipped[place] = value = min(max(states[place], -limit), limit)
+            excess[place] = states[place] - value

@@ -17,7 +17,7 @@ class Im2colConvolution:
     def __init__(self, weight: Tensor, bias: Tensor, stride: Sequence[int], padding: Sequence[int], relu: bool) -> None:
         self._size, self._stride, self._padding, self._relu = weight.shape[2], stride[0], padding[0], relu
         matrix = weight.permute(0, 2, 3, 1).flatten(1)
-        self._linear = int8.linear("avx2", int8.quantise("avx2", matrix, bias), torch)
+        self._linear = int8.Linear.of(matrix, bias, torch)
 
     def __call__(self, cells: Tensor, shortcut: Tensor | None = None) -> Tensor:
         rows = cells.permute(0, 2, 3, 1)

@@ -5,7 +5,7 @@ from vlmt_common.store.space import DetectorSpec, FeatureSpace
 
 WEIGHTS = "facebook/detr-resnet-50"
 REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
-DEFAULT_SIZE = 320
+DEFAULT_SIZE = 320  # chosen with benchmarks/detector_size.py
 MAX_ENLARGEMENT = 2.0
 
 COLOURS = ("black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")

@@ -63,9 +63,7 @@ class Owl:
     def regions(self, pictures: Sequence[Any]) -> list[tuple[Vectors, Vectors, Vectors]]:
         """Each picture's features [R, D], boxes [R, 4] and, for all but the whole photo, logits [R - 1, classes]."""
         proposals, logits = self._owl(pixels_of([each.image for each in pictures], self._device))
-        patches = (proposals[..., 2:] - proposals[..., :2]).prod(-1) / _PATCH
-        proposals, scores = proposals.cpu(), ((logits + self._priors).amax(-1) + patches.clamp(1e-2, 1).log()).cpu()
-        kept = [nms(*each, _SAME_BOX)[: MAX_REGIONS - 1] for each in zip(proposals, scores, strict=True)]
+        kept, proposals = best_proposals(proposals, logits + self._priors), proposals.cpu()
         boxes = torch.from_numpy(WHOLE_PHOTO).repeat(len(pictures), MAX_REGIONS, 1)
         for row, best in enumerate(kept):
             boxes[row, 1 : 1 + len(best)] = proposals[row, best]
@@ -75,6 +73,13 @@ class Owl:
             (features[row, : 1 + len(best)], boxes[row, : 1 + len(best)].numpy(), logits[row, best].cpu().numpy())
             for row, best in enumerate(kept)
         ]
+
+
+def best_proposals(proposals: torch.Tensor, logits: torch.Tensor) -> list[torch.Tensor]:
+    """Which of each photo's boxes [B, P, 4] become regions. The logits [B, P, classes] have their priors."""
+    patches = (proposals[..., 2:] - proposals[..., :2]).prod(-1) / _PATCH
+    scores = logits.amax(-1) + patches.clamp(1e-2, 1).log()
+    return [nms(*each, _SAME_BOX)[: MAX_REGIONS - 1] for each in zip(proposals.cpu(), scores.cpu(), strict=True)]
 
 
 def pretrained_network() -> Any:

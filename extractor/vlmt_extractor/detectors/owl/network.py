@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from vlmt_common.compute import int8
 from vlmt_common.owl import SIZE
-from vlmt_extractor.detectors.vit_int8 import QuickGelu, quantise
+from vlmt_extractor.detectors.vit_int8 import Int8Layers
 
-_MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
 class OwlVit:
@@ -25,7 +25,7 @@ class OwlVit:
         self._network, self._tower = network.eval().requires_grad_(False).to(device), network.owlvit.vision_model
         self._dtype: torch.dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
         self._patch = self._tower.config.patch_size
-        self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (_MEAN, _STD))
+        self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (MEAN, STD))
         embeddings, side = self._tower.embeddings, SIZE // self._patch
         slots = torch.empty(1, 1 + side * side, embeddings.embed_dim)
         self._positions = embeddings.interpolate_pos_encoding(slots, SIZE, SIZE).clone()
@@ -35,7 +35,7 @@ class OwlVit:
         self._queries, self._box_bias = queries.to(device), network.compute_box_bias(side, side).to(device)
         self._tower.encoder.to(self._dtype)  # half precision in the heads would round a box to a few pixels
         if precision == "int8":
-            quantise(self._tower.encoder.layers, QuickGelu())
+            self._tower.encoder.layers = nn.ModuleList([Int8Layers(self._tower.encoder.layers, "quick_gelu")])
             for layer in (self._embed, network.box_head.dense0, network.box_head.dense1):
                 int8.convert(layer, torch)
 

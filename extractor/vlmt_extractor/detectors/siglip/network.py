@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from vlmt_extractor.detectors.boxes import cell_weights
-from vlmt_extractor.detectors.vit_int8 import Gelu, quantise
+from vlmt_extractor.detectors.vit_int8 import Int8Layers
 
 _SENSITIVE_LAYERS = 6  # nearly all of the embedding's error would come from the first half
 
@@ -23,7 +23,7 @@ class VisionTower:
         network.head, network.use_head = None, False
         self._network = network.to(self._dtype)
         if precision == "int8":
-            quantise(network.encoder.layers, Gelu(), _SENSITIVE_LAYERS)
+            network.encoder.layers = nn.ModuleList([Int8Layers(network.encoder.layers, "gelu_new", _SENSITIVE_LAYERS)])
         # The head has one query, which is constant, so its keys' projection folds into it. Their bias moves no softmax.
         attention = self._head.attention
         (query, key, self._value), (query_bias, _, self._value_bias) = (
