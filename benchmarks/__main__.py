@@ -9,26 +9,26 @@ from pathlib import Path
 
 import click
 
-from benchmarks.stages import catalogue, generated, ingest, reading, siglip, startup, training, translation
+from benchmarks.stages import catalogue, extractor, generated, ingest, reading, startup, training, translation
 from benchmarks.stages.race import HEADER, Bench
 from vlmt_common.compute.devices import cpu_flags
 from vlmt_common.settings import PRECISIONS, Settings
 
 STAGES = {
+    "localize": catalogue.localize,
     "ctranslate2": translation.against_ctranslate2,
     "ctranslate2-base": partial(translation.against_ctranslate2, backbone=translation.BASE),
-    "default": catalogue.against_bare_backbone,
-    "localize": catalogue.against_translate,
+    "sentence": catalogue.one_sentence,
+    "extractor": extractor.against_its_networks,
+    "detectors": extractor.against_other_detectors,
+    "detr": ingest.against_pipeline,
     "generate": translation.against_generate,
     "photos": translation.with_photos,
-    "ingest": ingest.against_pipeline,
-    "siglip": siglip.against_transformers,
     "train": training.against_trainer,
     "read": reading.against_npz,
     "queue": translation.through_the_queue,
     "startup": startup.first_translation,
 }
-ON_REQUEST = {"engines": siglip.against_engines}
 WITHOUT_DOWNLOADS = {"gpu-ingest": generated.ingest, "gpu-train": generated.train}
 _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16")
 # What keeps each side's libraries to AVX2. vlmt follows oneDNN's variable.
@@ -41,7 +41,7 @@ _AVX2_ALONE = {
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("stages", nargs=-1, type=click.Choice([*STAGES, *ON_REQUEST, *WITHOUT_DOWNLOADS, "gpu"]))
+@click.argument("stages", nargs=-1, type=click.Choice([*STAGES, *WITHOUT_DOWNLOADS, "gpu"]))
 @click.option("--multi30k", type=Path, default="../shared/multi30k", help="The dataset, with photos below it.")
 @click.option("--luma", type=Path, default="../shared/products/luma", help="Magento's sample products.")
 @click.option("--home", type=Path, help="Keep extracted features here for the next run. No 'vlmt up' may be using it.")
@@ -62,15 +62,15 @@ def main(
     avx2: bool,
     **hardware: str,
 ) -> None:
-    """Run STAGES, by default all that need no GPU or further package.
+    """Run STAGES, by default all that need no GPU.
 
-    'engines' is 'siglip' with ONNX Runtime and OpenVINO too. 'gpu' runs the two that need neither data nor network.
+    'gpu' runs the two that need neither data nor network.
     './run bench quality' scores the translations instead.
     """
     names = [name for stage in stages or STAGES for name in (WITHOUT_DOWNLOADS if stage == "gpu" else [stage])]
-    if (STAGES | ON_REQUEST).keys() & names and not multi30k.is_dir():
+    if STAGES.keys() & names and not multi30k.is_dir():
         raise click.UsageError(f"{multi30k} is not a folder: give a clone of multi30k/dataset with --multi30k.")
-    if {"default", "localize"} & set(names) and not luma.is_dir():
+    if {"localize", "sentence"} & set(names) and not luma.is_dir():
         raise click.UsageError(f"{luma} is not a folder: give one that has products.csv and media/ with --luma.")
     os.environ.update(OMP_NUM_THREADS=str(threads), TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")
     os.environ.update(_AVX2_ALONE if avx2 else {})
@@ -79,7 +79,7 @@ def main(
         bench = Bench(settings, multi30k.resolve(), luma.resolve(), Path(scratch), repeats, scale)
         click.echo(f"{_processor()}, {threads} threads, the median of {repeats} runs\n\n{HEADER}")
         for name in names:
-            for line in (STAGES | ON_REQUEST | WITHOUT_DOWNLOADS)[name](bench):
+            for line in (STAGES | WITHOUT_DOWNLOADS)[name](bench):
                 click.echo(line)
 
 

@@ -38,9 +38,7 @@ def main(
         client = Client(home or scratch)
         if wanted := [part for part in parts or photo.PARTS * (not llm["llm"]) if part in photo.PARTS]:
             click.echo(photo.HEADER)
-            for name, result in (
-                row for part in wanted for row in photo.rows(part, client, shared.resolve(), Path(scratch))
-            ):
+            for name, result in (row for part in wanted for row in photo.rows(part, client, shared.resolve())):
                 click.echo(f"| {name} | {result} |")
         if wanted := [part for part in parts or PARTS if part in PARTS]:
             click.echo(f"\n{HEADER}")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from timeit import timeit
 
-from benchmarks.stages.race import Bench, Run
+from benchmarks.stages.race import Bench
 
 PREFIX = "translate English to German: "
 BEAM, MAX_TOKENS = 4, 128
@@ -22,16 +22,20 @@ class Peer:
     workers: int
     kind: str = "float32"
     batch: int = 32
+    threads: int = 0  # of a worker, if not its share of the cores
 
     def __str__(self) -> str:
         return f"CTranslate2, {self.kind}, batches of {self.batch}, {self.workers} workers"
 
-    def load(self, sentences: Sequence[str]) -> Run:
+    def load(self, sentences: Sequence[str]) -> Callable[..., list[str]]:
         import ctranslate2
         from tokenizers import Tokenizer
 
         tokenizer, device = Tokenizer.from_pretrained(self.backbone), self.bench.settings.device.partition(":")[0]
-        threads = {"inter_threads": self.workers, "intra_threads": self.bench.settings.threads // self.workers}
+        threads = {
+            "inter_threads": self.workers,
+            "intra_threads": self.threads or self.bench.settings.threads // self.workers,
+        }
         translator = ctranslate2.Translator(str(self.folder), device, compute_type=self.kind, **threads)
 
         def run(some: Sequence[str] = sentences) -> list[str]:

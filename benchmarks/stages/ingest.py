@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.stages.race import Bench, Result, Run, line, race
+from benchmarks.stages.race import Bench, Run, line, race
 from vlmt import plans, services
 from vlmt.executors.inline import InlineExecutor
 from vlmt_common.pipelines.base import JobInput
@@ -32,21 +32,7 @@ def against_pipeline(bench: Bench) -> Iterator[str]:
     ]
     quality = f"{sum(kept)} of its {len(kept)} detections above {_CONFIDENT} kept"
     peer = f"DETR pipeline, batches of {_BATCH}"
-    yield line(f"DETR, {len(paths)} photos", peer, len(paths), ours, theirs, "2×", quality)
-
-
-def against_two_detectors(bench: Bench) -> tuple[Result, Result]:
-    """The default detector, and DETR with SigLIP, which between them also give boxes and an embedding."""
-    paths = [row.photo.path for row in bench.rows("val", 64, photos=True)]
-    ours, theirs = race(
-        bench.repeats, *(partial(_each, bench, names, paths) for names in (["owl"], ["detr", "siglip"]))
-    )
-    return ours, theirs
-
-
-def _each(bench: Bench, detectors: list[str], paths: list[str]) -> Run:
-    runs = [ingesting(bench, name, paths) for name in detectors]
-    return lambda: [len(run()) for run in runs]
+    yield line(f"DETR, {len(paths)} photos", peer, len(paths), ours, theirs, 2, quality)
 
 
 def ingesting(bench: Bench, detector: str, paths: list[str]) -> Callable[[], list[Record]]:

@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any
 
 from vlmt.evaluation import multi30k
+from vlmt_common.compute.devices import is_native
 from vlmt_common.compute.gpus import usable_device
 from vlmt_common.messages import PhotoRef, Row
 from vlmt_common.settings import Settings
@@ -77,13 +78,33 @@ def race(repeats: int, *contenders: Contender) -> list[Result]:
         return [Result([seconds for seconds, *_ in each], *each[-1][1:]) for each in runs.values()]
 
 
-def line(stage: str, peer: str, items: int, ours: Result, theirs: Result, target: str, quality: str = "") -> str:
+def race_afresh(repeats: int, *contenders: Contender) -> list[Result]:
+    """With new processes for each run, so that none gains from what an earlier one remembered."""
+    turns = [race(1, *contenders[:: (-1) ** turn])[:: (-1) ** turn] for turn in range(repeats)]
+    return [
+        Result([run.seconds[0] for run in runs], runs[-1].output, max(run.peak_megabytes for run in runs))
+        for runs in zip(*turns, strict=True)
+    ]
+
+
+def for_this_processor(avx2: float, vnni: float) -> float:
+    return vnni if is_native("int8") else avx2
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
+def line(
+    stage: str, peer: str, items: int, ours: Result, theirs: Result, target: float | None, quality: str = ""
+) -> str:
     """A row of the table. Each ratio is of two runs that followed each other."""
     ratios = [their / our for our, their in zip(ours.seconds, theirs.seconds, strict=True)]
     ratio = f"**{median(ratios):.2f}×** ({min(ratios):.2f} to {max(ratios):.2f})"
     rates = (f"{items / median(each.seconds):,.1f}/s" for each in (ours, theirs))
     memory = f"{ours.peak_megabytes:,} / {theirs.peak_megabytes:,}"
-    return f"| {' | '.join((stage, peer, *rates, ratio, target, quality, memory))} |"
+    goal = f"{target:g}×: {verdict(median(ratios) >= target)}" if target else ""
+    return f"| {' | '.join((stage, peer, *rates, ratio, goal, quality, memory))} |"
 
 
 def _prepare(contender: Contender) -> None:

@@ -29,7 +29,7 @@ def against_npz(bench: Bench) -> Iterator[str]:
     for digest in digests:
         np.savez(folder / digest, **asdict(store_for(bench.settings, space).get(digest)))
     order = random.Random(0).choices(digests, k=bench.count(3000))
-    for stage, confidence, target in (("Read confident regions, as training does", 0.5, "5×"), ("Read all 36", 0, "")):
+    for stage, confidence, target in (("Read confident regions, as training does", 0.5, 5), ("Read all 36", 0, None)):
         contenders = partial(_store, bench, order, confidence), partial(_npz, folder, order, confidence)
         ours, theirs = race(bench.repeats, *contenders)
         quality = f"{ours.output:,} regions; peer {theirs.output:,}"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from statistics import median
 
 from benchmarks.stages.race import Bench
-from benchmarks.stages.translation import STARTER, TEST
+from benchmarks.stages.translation import TEST
 from vlmt.cluster import running_cluster
 from vlmt.cluster.programs import environment_for
 
@@ -25,10 +25,10 @@ def first_translation(bench: Bench) -> Iterator[str]:
             "-m",
             "vlmt",
             "translate",
-            "--model",
-            STARTER,
+            "--to",
+            "de",
             "--text",
-            "A dog runs on the beach.",
+            "A cyclist in a light jacket.",
             *words,
         ]
         began = time.perf_counter()

@@ -45,7 +45,7 @@ def against_trainer(bench: Bench) -> Iterator[str]:
     rows = sum(map(len, batches))
     quality = f"validation loss {ours.output:.4f}; peer {theirs.output:.4f}"
     stage, peer = f"Train LoRA on {rows} rows, {our_format}", f"`Seq2SeqTrainer`, {their_format}"
-    yield line(stage, peer, rows, ours, theirs, "1.8×", quality)
+    yield line(stage, peer, rows, ours, theirs, 1.8, quality)
 
 
 def _model(bench: Bench) -> Any:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.stages.ctranslate2_peer import BEAM, MAX_TOKENS, PREFIX, Peer, tuned
-from benchmarks.stages.race import Bench, Result, Run, line, race
+from benchmarks.stages.race import Bench, Result, Run, for_this_processor, line, race, verdict
 from vlmt import plans, services
 from vlmt.cluster import running_cluster
 from vlmt.executors.inline import InlineExecutor
@@ -18,23 +18,27 @@ from vlmt_common.pipelines.base import JobInput
 from vlmt_common.settings import Settings
 
 BACKBONE, BASE, STARTER, TEST = "google-t5/t5-small", "google-t5/t5-base", "starter-en-de", "test_2016_flickr"
-_ROWS = {BACKBONE: (1000, 512), BASE: (400, 256)}  # to time, and to tune the peer on
+_TUNING_ROWS = {BACKBONE: 512, BASE: 256}
+_BLEU_LOSS = 0.3  # that int8 may cost
 
 
 def peer_for(bench: Bench, backbone: str) -> Peer:
-    return tuned(bench, backbone, _ROWS[backbone][1])
+    return tuned(bench, backbone, _TUNING_ROWS[backbone])
 
 
 def against_ctranslate2(bench: Bench, backbone: str = BACKBONE) -> Iterator[str]:
-    rows, peer = bench.rows(TEST, _ROWS[backbone][0]), peer_for(bench, backbone)
+    rows, peer = bench.rows(TEST, 1000), peer_for(bench, backbone)
     sources = [row.source for row in rows]
     ours, theirs = race(bench.repeats, our_side(bench.settings, rows, backbone), partial(peer.load, sources))
     (exact,) = race(1, our_side(replace(bench.settings, precision="float32"), rows, backbone))
-    quality = f"BLEU {_bleu(ours, rows)}; float32 {_bleu(exact, rows)}; peer {_bleu(theirs, rows)}"
+    found, best = _bleu(ours, rows), _bleu(exact, rows)
+    quality = (
+        f"BLEU {found}; float32 {best}: {verdict(float(best) - float(found) <= _BLEU_LOSS)}; peer {_bleu(theirs, rows)}"
+    )
     same = (sum(map(str.__eq__, each.output, exact.output)) / len(rows) for each in (ours, theirs))
     quality += ". The same as float32: {:.0%}; peer {:.0%}".format(*same)
-    stage = f"Translate {len(rows)} rows, {Path(backbone).name}"
-    yield line(stage, str(peer), len(rows), ours, theirs, "1.6×", quality)
+    stage = f"{len(set(sources)):,} distinct sentences, {Path(backbone).name}"
+    yield line(stage, str(peer), len(rows), ours, theirs, for_this_processor(2.3, 1.8), quality)
 
 
 def against_generate(bench: Bench) -> Iterator[str]:
@@ -42,7 +46,7 @@ def against_generate(bench: Bench) -> Iterator[str]:
     ours, theirs = race(bench.repeats, our_side(bench.settings, rows), partial(_generate, bench.device, rows))
     quality = f"BLEU {_bleu(ours, rows)}; peer {_bleu(theirs, rows)}"
     peer = "`generate`, sorted batches of 32"
-    yield line(f"Translate {len(rows)} rows", peer, len(rows), ours, theirs, "3×", quality)
+    yield line(f"Translate {len(rows)} rows", peer, len(rows), ours, theirs, 3, quality)
 
 
 def with_photos(bench: Bench) -> Iterator[str]:
@@ -51,7 +55,7 @@ def with_photos(bench: Bench) -> Iterator[str]:
     bare = [row.model_copy(update={"photo": None}) for row in rows]
     seeing, blind = race(bench.repeats, *(our_side(bench.settings, each, STARTER) for each in (rows, bare)))
     quality = f"BLEU {_bleu(seeing, rows)}; without {_bleu(blind, rows)}"
-    yield line(f"Translate {len(rows)} rows with photos", "Ours without", len(rows), seeing, blind, "0.85×", quality)
+    yield line(f"Translate {len(rows)} rows with photos", "Ours without", len(rows), seeing, blind, 0.85, quality)
 
 
 def through_the_queue(bench: Bench) -> Iterator[str]:
@@ -60,7 +64,7 @@ def through_the_queue(bench: Bench) -> Iterator[str]:
         queued, here = race(bench.repeats, partial(_job, bench.settings, rows), our_side(bench.settings, rows))
     same = sum(one == other for one, other in zip(queued.output, here.output, strict=True))
     quality = f"{same} of {len(rows)} the same; the memory is the client's"
-    yield line(f"A job of {len(rows)} rows", "Ours in-process", len(rows), queued, here, "0.95×", quality)
+    yield line(f"A job of {len(rows)} rows", "Ours in-process", len(rows), queued, here, 0.95, quality)
 
 
 def _bleu(result: Result, rows: Sequence[Row]) -> str:
