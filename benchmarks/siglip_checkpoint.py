@@ -1,6 +1,8 @@
 """How well each SigLIP checkpoint matches Multi30k's validation photos with their captions.
 
 Usage: python benchmarks/siglip_checkpoint.py MULTI30K_FOLDER
+
+vlmt uses SigLIP 2, which is a little better here than SigLIP, and twice the download.
 """
 
 import sys

@@ -54,7 +54,8 @@ def evaluate(
     """Measure whether a model uses the photo: with the right one, a wrong one and none.
 
     FILE is a caption file with source, target and image columns. It gets BLEU, chrF and METEOR with a paired
-    bootstrap, and probes that hide a noun or a colour. Or it is a folder of contrastive pairs in CoMMuTE's layout.
+    bootstrap, and probes that hide a noun or a colour. Or it is a folder of contrastive pairs in CoMMuTE's layout,
+    whose photos are in --images, in an 'images' folder inside or beside it, or stored.
 
     It takes up to 10,000 rows. One that cannot be read is left out, and one whose photo cannot be used counts as having
     none. Both are reported, with status 1. SACREBLEU_SEED seeds the bootstrap's 1,000 resamples.

@@ -20,11 +20,12 @@ def score(hyp: Path, ref: Path, language: str, paraphrases: Path | None, encodin
     """Score translations with BLEU, chrF and METEOR.
 
     HYP holds the translations and REF the references: plain, untokenised text, line for line. - is standard input.
+    A blank line counts. As in sacreBLEU, a decomposed accent differs from a composed one.
 
     METEOR needs Java and the 'meteor' extra, and lines of at most 1,000 tokens. It knows cs, da, de, en, es, fi, fr,
     hu, it, nl, no, pt, ro, ru, sv and tr. Its paraphrase tables are at
     https://github.com/cmu-mtlab/meteor/tree/master/data. --json gives bleu, bleu_multi30k, chrf, meteor, signatures and
-    meteor_note.
+    meteor_note. METEOR's signature ends with the start of its table's SHA-256, or with 'without paraphrases'.
 
     \b
     Example:

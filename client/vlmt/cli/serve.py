@@ -11,7 +11,13 @@ from vlmt.cli import options
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True, help="0 takes a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs an API key.")
-@click.option("--api-key", envvar="VLMT_API_KEY", show_envvar=True, metavar="KEY", help="Serve only those who send it.")
+@click.option(
+    "--api-key",
+    envvar="VLMT_API_KEY",
+    show_envvar=True,
+    metavar="KEY",
+    help="Serve only those who send it. The variable, unlike this option, stays out of the process list.",
+)
 @click.option("--model", "models", multiple=True, help="Load this model or backbone, in place of the default ones.")
 @click.option("--to", "targets", multiple=True, metavar="LANG", help="A target language to serve.  [default: de, fr]")
 @options.llm

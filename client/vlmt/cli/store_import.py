@@ -47,7 +47,10 @@ def import_features(
     width, fields, labels and region limit share a store.
 
     Ids lose an image extension: a caption's val/123.jpg finds val/123, or else 123. Anderson's MS COCO files have the
-    bare number as the id.
+    bare number as the id. An npz file in a subfolder has that folder in its id.
+
+    --regions keeps the most confident, or the first where there are no confidences. In a label list, line 1 is id 0,
+    there is no background line, and a label ends at the first comma. --json gives stored, skipped and failed.
 
     A row is reported and left out if it is cut short, is over 64 MiB, differs in width or fields from the first rows,
     or has a label, box or value that is out of range.

@@ -65,6 +65,9 @@ def translate(
     .md, .xlf, .po, .json), or plain text (.txt) with a sentence a line. <mask> in a caption stands for a word that the
     photo is to tell.
 
+    With --guidance G, the search follows without + G * (with - without), in log-probabilities with and without the
+    photo. A model that picks no senses, such as a starter, refuses --sense and --lexicon.
+
     \b
     Examples:
       vlmt translate --text "A <mask> runs on the beach." --image beach.jpg --to de

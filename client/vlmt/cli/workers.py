@@ -62,7 +62,7 @@ def worker(
 
     With --device auto, the extractors of one home spread over the GPUs. A worker on another host keeps the last 8
     models that it was sent in VLMT_HOME/copies, and downloads hub models itself. One that cannot load a model fails the
-    job.
+    job. An extractor without detectron2 takes no butd photos, and a translator trains only for its own home.
 
     \b
     Example:

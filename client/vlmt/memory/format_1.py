@@ -1,4 +1,7 @@
-"""The corrections of a memory of format 1, which are of whole texts, as corrections of sentences."""
+"""The corrections of a memory of format 1, which are of whole texts, as corrections of sentences.
+
+Sentences that the person changed serve everywhere, and the others stay with their own text.
+"""
 
 from __future__ import annotations
 
