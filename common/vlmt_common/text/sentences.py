@@ -65,9 +65,13 @@ def sentences(text: str) -> list[Stretch]:
     return stretches
 
 
-def pieces(sentence: str, too_long: Callable[[str], bool]) -> list[Stretch]:
-    """Stretches that add up to a sentence, and that a model can take."""
-    items = (item for stretch in _trimmed(sentence, unfinished=False) for item in _items(stretch))
+def pieces(sentence: str, too_long: Callable[[str], bool], terms: str = "") -> list[Stretch]:
+    """Stretches that add up to a sentence, and that a model can take.
+
+    ``terms`` are the marks of a glossary's terms. Two in a row need the model, for their order and their endings.
+    """
+    wording = re.compile(rf"{_WORDING.pattern}|[{terms}][^\w:;/|(]+[{terms}]") if terms else _WORDING
+    items = (item for stretch in _trimmed(sentence, False, wording) for item in _items(stretch, wording))
     return [piece for item in items for piece in _short_enough(item, too_long)]
 
 
@@ -104,12 +108,12 @@ def between_marks(stretch: Stretch) -> list[Stretch]:
     return [each for part in parts for each in _trimmed(part, unfinished=True)] + _trimmed(last, stretch.unfinished)
 
 
-def _items(stretch: Stretch) -> list[Stretch]:
+def _items(stretch: Stretch, wording: re.Pattern[str]) -> list[Stretch]:
     """A title with short attributes after dashes is a list. As one sentence, a model would join or repeat them."""
     parts = _ITEM_GAP.split(stretch.text) if stretch.wording and stretch.text[-1] not in ".!?" else []
     if len(parts) < 3 or any(part.count(" ") > 2 for part in parts[2::2]):
         return [stretch]
-    return [each for part in parts for each in _trimmed(part, unfinished=True)]
+    return [each for part in parts for each in _trimmed(part, True, wording)]
 
 
 def _boundaries(text: str) -> Iterator[int]:

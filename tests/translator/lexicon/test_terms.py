@@ -7,8 +7,10 @@ from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.lexicon.extraction import terms_in
-from vlmt_translator.lexicon.terms import fits, obeys, trade_terms
+from vlmt_translator.lexicon.terms import fits, obeys, trade_terms, word_class
 from vlmt_translator.text.passes import Source
+from vlmt_translator.text.user_terms import UserTerms
+from vlmt_translator.text.words import LanguagePair
 
 
 @pytest.mark.parametrize(
@@ -57,6 +59,7 @@ def test_a_term_is_known_in_any_of_its_forms(language, translation, term, obeyed
         ("de", {"bag": "tasche"}, "I like this bag.", [("bag", "tasche")]),
         ("de", {"quick-drying": "schnelltrocknend"}, "A quick drying top.", [("quick drying", "schnelltrocknend")]),
         ("de", {"prewashed": "vorgewaschen"}, "Made of prewashed linen.", [("prewashed", "vorgewaschen")]),
+        ("de", {"long-sleeve": "langärmelig"}, "A shirt with long sleeves.", []),
         ("fr", {"cover": "couverture"}, "A cover is covering it.", [("cover", "couverture")]),
         ("fr", {"Store": "Store"}, "Store it.", [("Store", "Store")]),
     ],
@@ -64,6 +67,13 @@ def test_a_term_is_known_in_any_of_its_forms(language, translation, term, obeyed
 def test_a_term_applies_only_as_its_own_part_of_speech(language, entries, text, found):
     terms = Glossary(entries.items(), inflected=True).find(text, partial(fits, language))
     assert [(text[each.start : each.end], each.translation) for each in terms] == found
+
+
+@pytest.mark.parametrize(
+    ("word", "kind"), [("grün", "adjective"), ("braun", "adjective"), ("offen", "adjective"), ("sammeln", "verb")]
+)
+def test_a_german_word_is_no_verb_for_its_last_letter(word, kind):
+    assert word_class(word, "de") == kind
 
 
 def test_a_german_adjective_is_no_compound_of_a_noun():
@@ -83,6 +93,36 @@ def test_a_term_that_the_model_will_not_inflect_is_flagged(term, source, answers
     model = Model(lambda shown: "Ein sanftes X1." if "X1" in shown else answers, term, to="de", hinted=True)
     [best] = model.texts.translate([Source(Cut(source))])[0]
     assert (best.text, "glossary_term" in best.flags) == (text, is_flagged)
+
+
+@pytest.mark.parametrize("source", ["Soft towel", "Soft, warm towel.", "Soft towel - XL", "Soft Hoodie"])
+def test_a_text_of_terms_alone_is_still_inflected(source):
+    terms = {"soft": "weich", "warm": "warm haltend", "towel": "Tuch", "Hoodie": "Hoodie"}
+    model = Model(
+        lambda shown: "Weiches, warm haltendes Tuch" + " Hoodie" * ("Hoodie" in shown), terms, to="de", hinted=True
+    )
+    assert model.texts.translate([Source(Cut(source))])[0][0].text.startswith("Weiches")
+
+
+def test_terms_that_are_put_in_one_by_one_are_flagged():
+    model = Model(lambda shown: "Nichts", {"soft": "weich", "towel": "Tuch"}, to="de", hinted=True)
+    [best] = model.texts.translate([Source(Cut("Soft towel"))])[0]
+    assert best.text == "weich Tuch" and best.flags
+
+
+@pytest.mark.parametrize(
+    ("language", "entries", "found"),
+    [
+        ("de", {"green": "grün"}, [("dark green", "dunkelgrün")]),
+        ("de", {"rug": "Teppich"}, [("rug", "Teppich")]),
+        ("de", {"green": "oliv"}, [("green", "oliv")]),
+        ("de", {"dark": "düster", "green": "grün"}, [("dark", "düster"), ("green", "grün")]),
+    ],
+)
+def test_a_users_adjective_keeps_the_word_that_shades_it(language, entries, found):
+    text = "A dark green rug."
+    terms = UserTerms(Glossary(entries.items(), inflected=True), LanguagePair("en", language), lambda *_: "a hint")
+    assert [(text[each.start : each.end], each.translation) for each in terms.find(text)] == found
 
 
 @pytest.mark.parametrize("language", ["de", "fr"])

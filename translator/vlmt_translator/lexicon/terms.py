@@ -53,7 +53,7 @@ def fits(language: str, text: str, term: Term, spellings: Mapping[str, str] | No
     if found == term.translation:
         return True
     own = "verb" if term.is_verb else word_class(term.translation, language)
-    if term.is_conjugated and own != "verb":
+    if (term.is_conjugated and own != "verb") or (term.is_plural and own == "adjective"):
         return False
     first, token = next(each for each in enumerate(TOKEN.finditer(text)) if each[1].end() > term.start)
     if token.start() < term.start or token.end() > term.end:  # it is part of a word with hyphens
@@ -70,6 +70,20 @@ def fits(language: str, text: str, term: Term, spellings: Mapping[str, str] | No
         return word.endswith(("ed", "ing")) or not _may_be_verb(word)
     clashes = (own, tag) in (("noun", "adjective"), ("adjective", "noun"), ("adjective", "product"))
     return not (clashes and (term.is_plural or common_zipf(word, "en") >= _AMBIGUOUS))
+
+
+def widened(language: str, text: str, term: Term) -> Term:
+    """The trade's longer term that ends in this one and keeps its translation, as "dark gray" does for "gray".
+
+    Hinted alone, an adjective makes the model drop or mistake the word that shades it.
+    """
+    if term.is_verb or word_class(term.translation, language) == "verb" or not term.translation.islower():
+        return term
+    longer = (
+        each for each in trade_terms(language).candidates(text) if each.start < term.start and each.end == term.end
+    )
+    kept = (each for each in longer if obeys(each.translation, term.translation, "", language))
+    return next((each for each in kept if fits(language, text, each)), term)
 
 
 def obeys(translation: str, term: str, given: str, language: str) -> bool:
@@ -133,7 +147,9 @@ def lemma(word: str, language: str) -> str:
 def _is_infinitive(word: str, language: str) -> bool:
     """Whether it has a verb's forms, as "offen" and "tiroir" do not."""
     if language == "de":
-        is_verb = word.endswith("n") and any(lemma(word + each, "de") != word + each for each in ("d", "de"))
+        is_verb = word.endswith(("en", "ln", "rn", "tun", "sein")) and any(
+            lemma(word + each, "de") != word + each for each in ("d", "de")
+        )
         return is_verb or (
             word.endswith(("en", "ln", "rn")) and not zipf(word + "e", "de") and not zipf(word + "er", "de")
         )

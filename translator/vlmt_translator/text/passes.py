@@ -126,7 +126,9 @@ class TextTranslator:
             return [_Sentence(Stretch(original, True), {}, photo, original)]
         text = unicodedata.normalize("NFC", original)
         marked, kept = mark(text, self.alphabet, self.terms, self._languages)
-        stretches = pieces(marked, lambda part: self._too_long(part, kept))
+        words = (sign for sign, each in kept.items() if each.language or (each.shown and each.text.isalpha()))
+        terms = "".join(words) if any(each.language for each in kept.values()) else ""
+        stretches = pieces(marked, lambda part: self._too_long(part, kept), terms)
         stretches = with_whole_pairs(stretches, {sign: each.half for sign, each in kept.items()})
         if not any(stretch.wording for stretch in stretches) and unmarked(marked, kept) == text:
             return [original]
@@ -180,7 +182,8 @@ class TextTranslator:
             for (each, _), layout in zip(again, parts, strict=True):
                 _share_out(each.rewriter, each.prefix, [layout])
             for (each, stretches), outcome in zip(again, self._translate(parts, may_halve=False), strict=True):
-                in_pieces = each.outcome is None and sum(stretch.wording for stretch in stretches) > 1
+                count = sum(one.wording for one in stretches) + sum(bool(one.language) for one in each.kept.values())
+                in_pieces = each.outcome is None and count > 1
                 each.outcome = _doubted(outcome) if in_pieces and self.reviewer else outcome
         return [_joined(layout) for layout in layouts]
 

@@ -20,7 +20,13 @@ class UserTerms:
 
     def find(self, text: str) -> Iterator[Term]:
         """An English text's terms apply only as the part of speech that they are."""
-        return self.glossary.find(text, self._fits)
+        done = 0
+        for term in self.glossary.find(text, self._fits):
+            if self._fits and self.languages and self.write_hint and text[term.start : term.end] != term.translation:
+                wider = terms.widened(self.languages.target, text, term)
+                term = wider if wider.start >= done else term
+            done = term.end
+            yield term
 
     def read_ahead(self, texts: Iterable[str]) -> None:
         """Tag in one batch what ``find`` is about to be asked for."""
