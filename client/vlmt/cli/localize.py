@@ -50,7 +50,8 @@ def localize(
 
     In a folder, hidden files, links to folders, earlier outputs and files of other kinds are passed over. A text that
     fails keeps its source, and the next run tries it again. A killed run goes on where it stopped. A named photo that
-    is missing is a failure, unless it is an address or a document's image and no photos were asked for.
+    is missing is a failure, unless no photos were asked for and it is an address, a document's image or in a
+    shop's export.
 
     The result counts texts, once for each language: "translated" by a model, "reused" from the memory, "corrected" by a
     person, and flagged or failed for "review". "failed" lists each "item" with its "error".

@@ -15,6 +15,7 @@ from vlmt.formats import FileLayout, write_translations
 from vlmt.formats.choices import describe_choice
 from vlmt.formats.writer import has_columns
 from vlmt.localization.writing import LocalizeReport, write_files
+from vlmt.memory.review_file import REVIEW_FILE
 from vlmt.output_options import OutputOptions
 from vlmt_common.files import refuse_overwriting
 from vlmt_common.messages import FLAG_REASONS, IngestReport, TrainReport, Usage
@@ -100,7 +101,9 @@ def print_localization(result: LocalizeResult, shown: OutputOptions) -> int:
         f"{report.review} to review, {len(report.failed)} failed"
     )
     if report.translated + report.reused + report.corrected:
-        click.echo(f"People have written or approved {math.floor(100 * report.approved)}% of the text.", err=True)
+        folder, share = Path(shown.output or result.work.output), math.floor(100 * report.approved)
+        click.echo(f"The translations are in {folder}, and the sentences to check in its {REVIEW_FILE}.", err=True)
+        click.echo(f"People have corrected or approved {share}% of the text so far.", err=True)
     if report.review >= max(_MANY_FLAGGED, (report.translated + report.reused) / 5) and report.translated:
         click.echo("Many flags come from a few words: 'vlmt terms' drafts a glossary of these files' own.", err=True)
     if report.usage:
