@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,7 +35,8 @@ def export(network: Any, samples: list[Any], folder: Path) -> None:
     options = {"per_channel": True, "reduce_range": not is_native("int8"), "op_types_to_quantize": ["MatMul"]}
     quantize_dynamic(exact, folder / "int8.onnx", **options)
     model, data = openvino.Core().read_model(exact), nncf.Dataset(samples)
-    quantised = nncf.quantize(model, data, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples))
+    with redirect_stdout(sys.stderr):  # its progress bars would land in the table
+        quantised = nncf.quantize(model, data, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples))
     openvino.save_model(quantised, folder / "int8.xml", compress_to_fp16=False)
 
 
@@ -51,6 +54,8 @@ def _openvino(file: str, folder: Path, threads: int) -> Network:
     import openvino
 
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads}
+    if not is_native("bfloat16"):  # it would choose that by the processor, even where oneDNN is kept from it
+        options["INFERENCE_PRECISION_HINT"] = "f32"
     model, own = openvino.Core().compile_model(folder / file, "CPU", options | {"ENABLE_CPU_PINNING": False}), local()
 
     def run(pixels: Any) -> Sequence[Any]:
