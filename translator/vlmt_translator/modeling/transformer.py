@@ -30,6 +30,11 @@ class Encoded:
     bias: Tensor  # [B, 1, 1, L]: minus infinity on padding
 
 
+def padding_bias(real: Tensor) -> Tensor:
+    """[B, 1, 1, L], from the slots [B, L] that are no padding."""
+    return torch.where(real, 0.0, -math.inf)[:, None, None, :]
+
+
 class Stack(nn.Module):
     """The encoder or the decoder."""
 
@@ -97,7 +102,7 @@ class Transformer(nn.Module):
 
     def encoder_bias(self, real: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
         """The attention bias of the padding [B, 1, 1, L], and the same with that of the distances added."""
-        padding = torch.where(real, 0.0, -math.inf)[:, None, None, :]
+        padding = padding_bias(real)
         if self.encoder.distances is None:
             return padding, padding
         places = torch.arange(real.shape[1], device=real.device)

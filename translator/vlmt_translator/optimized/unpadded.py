@@ -5,12 +5,10 @@ Each token is computed from its own sentence alone, so a result does not depend 
 
 from __future__ import annotations
 
-import math
-
 import torch
 from torch import Tensor
 
-from vlmt_translator.modeling.transformer import Encoded
+from vlmt_translator.modeling.transformer import Encoded, padding_bias
 from vlmt_translator.optimized.attention import Visible, empty_pool
 from vlmt_translator.optimized.stacks import Stacks, inner_width
 
@@ -27,9 +25,7 @@ def encode_unpadded(stacks: Stacks, slots: Tensor, real: Tensor, placed: Tensor)
     """As ``Transformer.encode``. In each sentence, the slots that have a position come first."""
     parts = zip(*(each.chunk(-(-int(real.sum()) // _ROWS)) for each in (slots, real, placed)), strict=True)
     states = torch.cat([_encode(stacks, *part) for part in parts])
-    return Encoded(
-        torch.zeros(slots.shape).index_put_((real,), states), torch.where(real, 0.0, -math.inf)[:, None, None]
-    )
+    return Encoded(torch.zeros(slots.shape).index_put_((real,), states), padding_bias(real))
 
 
 def _encode(stacks: Stacks, slots: Tensor, real: Tensor, placed: Tensor) -> Tensor:
