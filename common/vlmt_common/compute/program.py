@@ -63,6 +63,8 @@ class Program:
 
     def add(self, step: Kernel, *arguments: Any, cost: int = 0) -> None:
         """The arguments are numbers, arrays and variables. ``cost`` is a row's, in multiplications."""
+        if len(arguments) >= _WORDS:  # they would run into the next step's address
+            raise TypeError(f"'{step.name}' has {len(arguments)} arguments, and a step has room for {_WORDS - 1}.")
         run, end = self._runs[-1], len(self._runs[-1].words) + _WORDS
         run.words.append(step.address)
         run.cost += cost

@@ -84,6 +84,11 @@ def test_an_argument_of_another_type_is_refused():
             Program(torch).add(rotate, wrong, OTHER)
 
 
+def test_more_arguments_than_a_step_has_room_for_are_refused():
+    with pytest.raises(TypeError, match="room for 15"):
+        Program(torch).add(rotate, *range(16))
+
+
 def test_the_exponential_is_near_the_exact_one_and_keeps_what_is_no_number():
     values = -torch.cat([torch.linspace(0, 79, 16 * 99 + 13), torch.tensor([1e9, torch.inf, torch.nan])]).view(100, 16)
     (program := Program(torch)).add(exponential, Variable("values", 16))
