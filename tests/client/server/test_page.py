@@ -52,7 +52,9 @@ def test_a_dropped_photo_shows_its_regions_both_translations_and_the_attention(p
 
 def test_a_heic_photo_by_keyboard_at_phone_width(page, server):
     pillow_heif.register_heif_opener()
-    page.set_viewport_size({"width": 340, "height": 700})
+    # The first listener turns interception on, and Playwright does not wait for that: key presses can overtake it.
+    page.on("filechooser", lambda _: None)
+    page.set_viewport_size(PHONE)
     visit(page, server)
     with page.expect_file_chooser() as chooser:
         for key in ("Tab", "Tab", "Space"):
@@ -70,7 +72,7 @@ def test_a_heic_photo_by_keyboard_at_phone_width(page, server):
         page.keyboard.press(key)
     expect(page.get_by_role("radio", checked=True)).to_be_focused()
     assert page.locator("#shares").inner_text() != shares
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert fits(page)
 
 
 def test_html_in_a_caption_or_a_file_name_stays_text(page, server):
