@@ -10,6 +10,7 @@ from vlmt.localization.texts import output_file
 from vlmt_common.files import cached_file_digest, file_digest
 from vlmt_common.lexicon import entries
 from vlmt_common.memory import Memory
+from vlmt_common.messages import SearchOptions
 from vlmt_common.pipelines.localize import LocalizeWork, SourceFile
 from vlmt_common.value import Value, fingerprint
 
@@ -17,6 +18,7 @@ from vlmt_common.value import Value, fingerprint
 class FileReport(Value):
     counts: dict[str, int]
     warnings: list[str]
+    wording: list[str] = []  # see ``wording_options``
 
 
 class Stamp:
@@ -29,10 +31,15 @@ class Stamp:
         digests = map(file_digest, with_sidecar(Path(file.path)))
         self._hash = fingerprint([settings, file.path, *digests, memory.revision])
 
-    def keep(self, report: FileReport) -> None:
-        """For an output that has just been written, with no failure."""
+    def keep(self, report: FileReport, has_failed: bool) -> None:
+        """For an output that has just been written. One with a failure gets no stamp, and so is tried again."""
         sql = "UPDATE outputs SET stamp = ?, report = ? WHERE path = ?"
-        self._memory.execute(sql, self._hash, report.model_dump_json(), str(self._path))
+        self._memory.execute(sql, None if has_failed else self._hash, report.model_dump_json(), str(self._path))
+
+    def last_wording(self) -> list[str]:
+        """The ``wording_options`` that the output was last written with, whatever has changed since."""
+        kept = self._memory.one("SELECT report FROM outputs WHERE path = ? AND report IS NOT NULL", str(self._path))
+        return FileReport.model_validate_json(kept[0]).wording if kept else []
 
     def last_report(self, photos: PhotoFinder) -> FileReport | None:
         """None if anything has changed since it was kept."""
@@ -46,6 +53,17 @@ class Stamp:
             if photo.failed or (photo.ref and photo.ref.path) != path or (digest and photo.identity != digest):
                 return None
         return FileReport.model_validate_json(known[2])
+
+
+def wording_options(options: SearchOptions) -> list[str]:
+    """Those that a user has to give again at every run, and is apt to forget."""
+    given = {
+        "a glossary": options.glossary,
+        "a phrasebook": options.phrases,
+        "a lexicon": options.lexicon,
+        "informal address": options.formality == "informal",
+    }
+    return [name for name, value in given.items() if value]
 
 
 def settings_hash(work: LocalizeWork) -> str:

@@ -13,7 +13,7 @@ from vlmt.localization.joining import joined, unfit_uses
 from vlmt.localization.photos import PhotoFinder
 from vlmt.localization.replacing import check_replaceable, draft_of, put_in_place
 from vlmt.localization.texts import FileTexts, Keys, Text, output_file, output_files
-from vlmt.localization.unchanged import FileReport, Stamp, settings_hash
+from vlmt.localization.unchanged import FileReport, Stamp, settings_hash, wording_options
 from vlmt.memory.edits import take_edits
 from vlmt.memory.output_edits import Inspected
 from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs, mark_written, record_output
@@ -33,6 +33,7 @@ _GIVE_PHOTOS: dict[Surface, str] = {
     "python": "give the photos as 'images', or fetch addresses with download_photos=True",
     "http": "upload the file again with its `photos`",
 }
+_LEFT_OUT = "The last run for {} had {}, and this one has not. If that was not meant, run again as before."
 STOOD_IN = "Some sentences are the built-in model's, and are flagged llm_failed. The next run asks for them again."
 
 
@@ -119,18 +120,20 @@ class _Writer:
             self.warnings |= dict.fromkeys(report.warnings)
         else:
             counts, warnings, self._has_failed = self.counts.copy(), self.warnings, False
-            self.warnings = {}
+            self.warnings, earlier = {}, stamp.last_wording()
             try:
                 with Scratch() as scratch, draft_of(path) as draft:
                     texts = FileTexts(self._memory, self._photos, scratch, self._work, file, keys)
                     self._write(texts, scratch, draft, inspected.get(path))
             finally:
                 own, self.warnings = [*self.warnings], warnings | self.warnings
-            if not self._has_failed:
-                counts = self.counts - counts
-                counts["corrected"] += counts.pop("translated and corrected", 0)
-                counts["reused"] += counts.pop("translated", 0)
-                stamp.keep(FileReport(counts=counts, warnings=own))
+            counts, wording = self.counts - counts, wording_options(keys.target.work.options)
+            counts["corrected"] += counts.pop("translated and corrected", 0)
+            counts["reused"] += counts.pop("translated", 0)
+            stamp.keep(FileReport(counts=counts, warnings=own, wording=wording), self._has_failed)
+            left_out = [each for each in earlier if each not in wording]
+            if left_out and not self._work.uploads:  # an upload's options stay with its job
+                self.warnings[_LEFT_OUT.format(keys.target.folder, " and ".join(left_out))] = None
         self.files.append(str(path))
 
     def _fail(self, item: str, error: str | None) -> None:

@@ -122,6 +122,24 @@ def test_a_new_term_or_new_rules_redo_the_sentences_that_they_touch(shop, sent, 
     assert localize(shop)[0] == 2 and len(sent) == 6
 
 
+@pytest.mark.parametrize("photo_name", ["", "gone.jpg"])
+def test_a_run_that_leaves_out_the_last_ones_glossary_says_so_once(sent, vlmt, tmp_path, photo_name):
+    file = save(tmp_path / "a.csv", [["source", "image"], ["Thin silk.", photo_name], ["A cap.", ""]])
+    terms = ("--glossary", save(tmp_path / "terms.csv", [["silk", "Seide"]]))
+
+    def said(*options):
+        words = ("localize", file, "--to", "de", "--model", "toy", "-o", tmp_path / "out", *options)
+        return [line for line in vlmt(*words, status=int(bool(photo_name))).stderr.splitlines() if "last run" in line]
+
+    assert said() == said(*terms) == said(*terms) == []
+    assert said() == [
+        "The last run for de had a glossary, and this one has not. If that was not meant, run again as before."
+    ]
+    sent.clear()
+    assert said() == said(*terms) == []
+    assert sent == []  # the memory still has the glossary's translation
+
+
 def test_review_has_each_sentence_once_and_an_approved_one_does_not_come_back(shop, localize, vlmt, tmp_path):
     rows = review(tmp_path)
     found = [(row["source"], row["places"], row["product"], row["flags"]) for row in rows]
