@@ -7,6 +7,7 @@ from vlmt_common.lexicon.entries import load_lexicon
 from vlmt_common.text.cut import Cut
 from vlmt_common.text.glossary import Glossary
 from vlmt_translator.lexicon.extraction import terms_in
+from vlmt_translator.lexicon.french import with_real_feminines
 from vlmt_translator.lexicon.terms import fits, obeys, trade_terms, word_class
 from vlmt_translator.text.passes import Source
 from vlmt_translator.text.user_terms import UserTerms
@@ -102,6 +103,26 @@ def test_a_term_that_the_model_will_not_inflect_is_flagged(term, source, answers
     model = Model(lambda shown: "Ein sanftes X1." if "X1" in shown else answers, term, to="de", hinted=True)
     [best] = model.texts.translate([Source(Cut(source))])[0]
     assert (best.text, "glossary_term" in best.flags) == (text, is_flagged)
+
+
+@pytest.mark.parametrize(
+    ("term", "written", "text"),
+    [
+        ("doux", "La laine est douxe.", "La laine est douce."),
+        ("doux", "Douxes laines.", "Douces laines."),
+        ("neuf", "Une laine neufe.", "Une laine neuve."),
+        ("sec", "Des laines seces.", "Des laines sèches."),
+        ("supérieur", "Une laine supérieure.", "Une laine supérieure."),
+        ("doux", "Une laine douce de luxe.", "Une laine douce de luxe."),
+    ],
+)
+def test_a_french_term_gets_its_real_feminine(term, written, text):
+    model = Model(lambda shown: written, {"soft": term}, to="fr", hinted=True)
+    assert model.texts.translate([Source(Cut("The wool is soft."))])[0][0].text == text
+
+
+def test_a_name_from_the_source_is_no_feminine():
+    assert with_real_feminines("La laine douxe de Neufe.", "Neufe's soft wool.") == "La laine douce de Neufe."
 
 
 @pytest.mark.parametrize("source", ["Soft towel", "Soft, warm towel.", "Soft towel - XL", "Soft Hoodie"])

@@ -13,6 +13,7 @@ from vlmt_common.lexicon.english import verb_forms
 from vlmt_common.lexicon.matches import TOKEN
 from vlmt_common.text.glossary import Glossary, Term
 from vlmt_translator import tagger
+from vlmt_translator.lexicon.french import irregular_feminines
 from vlmt_translator.lexicon.hints import ENDING, WORD, folded
 from vlmt_translator.text.words import common_zipf, zipf
 
@@ -26,8 +27,6 @@ _FUNCTION_WORDS = {
     "fr": frozenset("le la les l un une des du de d à au aux en se s".split()),  # noqa: SIM905
 }
 _GERMAN_ADJECTIVES = ("end", "ig", "lich", "isch", "bar", "los", "iert", "frei", "fest", "dicht")
-# A French masculine's ending, and the feminine's in its place. The lemmatiser lacks some, even "blanche".
-_FEMININE = {"c": "che", "f": "ve", "x": "ss?e", "eau": "elle", "eur": "euse", "teur": "trice", "mou": "molle"}
 _AMBIGUOUS = 4.0  # the Zipf frequency from which an English word may be both a noun and an adjective
 
 
@@ -122,7 +121,7 @@ def _regular_forms(word: str, language: str) -> str:
     elif language == "fr":
         forms += [
             rf"{re.escape(whole + whole[-1])}es?",
-            *(f"{re.escape(whole.removesuffix(end))}{new}s?" for end, new in _FEMININE.items() if whole.endswith(end)),
+            *(f"{re.escape(folded(each))}s?" for each in irregular_feminines(whole)),
             *[rf"{re.escape(whole[:-2])}(?:e[esz]?|ees|ent|ons|ant)"] * whole.endswith("er"),
         ]
     return r"\b" * (len(word) <= 3) + rf"(?:{'|'.join(forms)})\b"

@@ -18,6 +18,7 @@ from vlmt_common.text.marks import HIDDEN_WORD, MARK, MASK
 from vlmt_common.text.markup import SLOT
 from vlmt_common.text.sentences import Stretch, between_marks, halves, pieces, with_whole_pairs
 from vlmt_common.text.wraps import rewrapped
+from vlmt_translator.lexicon.french import with_real_feminines
 from vlmt_translator.lexicon.hints import without_hints
 from vlmt_translator.lexicon.mentions import read_ahead
 from vlmt_translator.lexicon.rewriting import Rewriter
@@ -203,6 +204,8 @@ class TextTranslator:
                 each.outcome = outcome
                 continue
             versions = [_checked(version, without_hints(source), each.stretch.unfinished) for version in outcome]
+            if self._languages and self._languages.target == "fr":
+                versions = [replace(one, text=with_real_feminines(one.text, source)) for one in versions]
             versions = _whole_ones(each, draft, versions) if draft else versions
             if versions:
                 each.outcome = self._reviewed(each, source, versions)
