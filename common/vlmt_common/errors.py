@@ -26,13 +26,7 @@ class FieldError(VlmtError):
 
     def worded(self, surface: Surface) -> str:
         before, field, value, after = self.args
-        option = "--column" if field == "columns" else f"--{field.replace('_', '-')}"
-        spelled = {
-            "command": f"{option} {value}",
-            "python": f"{field}={value!r}" if value else f"'{field}'",
-            "http": f"`{field}` {value}",
-        }
-        return f"{before} {spelled[surface].rstrip()}{after}"
+        return f"{before} {spelled_field(field, value, surface)}{after}"
 
 
 class NoModelError(VlmtError):
@@ -57,6 +51,16 @@ class HttpError(VlmtError):
 
 class StaleTaskError(Exception):
     """The task's work is done, cancelled or superseded, or cannot be reported: drop it."""
+
+
+def spelled_field(field: str, value: str, surface: Surface) -> str:
+    option = "--column" if field == "columns" else f"--{field.replace('_', '-')}"
+    spelled = {
+        "command": f"{option} {value}",
+        "python": f"{field}={value!r}" if value else f"'{field}'",
+        "http": f"`{field}` {value}",
+    }
+    return spelled[surface].rstrip()
 
 
 def summarise(error: ValidationError) -> str:

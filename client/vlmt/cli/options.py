@@ -41,14 +41,19 @@ def _unzipped(_context: click.Context, _option: click.Parameter, given: tuple[Pa
     return tuple(image_folders(Settings.load(), given))
 
 
-def _once(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+def _once(remedy: str) -> Callable[[click.Context, click.Parameter, tuple[Any, ...]], Any]:
     """click would keep the last value, and drop the others silently."""
-    if len(set(given)) > 1:
-        raise VlmtError(
-            f"{option.opts[0]} is given {len(given)} times, and this command takes one: "
-            "'vlmt localize' translates several columns into several languages."
-        )
-    return given[0] if given else None
+
+    def only(_context: click.Context, option: click.Parameter, given: tuple[Any, ...]) -> Any:
+        if len(set(given)) > 1:
+            raise VlmtError(f"{option.opts[0]} is given {len(given)} times, and this command takes one: {remedy}.")
+        return given[0] if given else None
+
+    return only
+
+
+_one_at_a_time = _once("'vlmt localize' translates several columns into several languages")
+_one_table = _once("put their rows in one table, with a column for each language")
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -71,13 +76,21 @@ source_language = click.option(
     "--from", "source", metavar="LANG", help="The source language.  [default: the model's, else en]"
 )
 languages = _together(
-    click.option("--to", metavar="LANG", multiple=True, callback=_once, help="The target language, such as de."),
+    click.option(
+        "--to", metavar="LANG", multiple=True, callback=_one_at_a_time, help="The target language, such as de."
+    ),
     source_language,
 )
 model = click.option("--model", help="A trained model's name or folder, or a backbone.  [default: chosen for the pair]")
-glossary = click.option("--glossary", type=FILE, help="Terms to keep as they are, or with their fixed translations.")
-lexicon = click.option("--lexicon", type=FILE, help="A table of your own senses, beside those of the shipped lexicon.")
-phrasebook = click.option("--phrasebook", type=FILE, help="A table of whole sentences with their translations.")
+
+
+def terms_file(name: str, purpose: str) -> Callable[[F], F]:
+    return click.option(name, type=FILE, multiple=True, callback=_one_table, help=purpose)
+
+
+glossary = terms_file("--glossary", "Terms to keep as they are, or with their fixed translations.")
+lexicon = terms_file("--lexicon", "A table of your own senses, beside those of the shipped lexicon.")
+phrasebook = terms_file("--phrasebook", "A table of whole sentences with their translations.")
 formality = click.option(
     "--formality",
     type=click.Choice(["formal", "informal"], case_sensitive=False),
@@ -120,7 +133,7 @@ captions = _together(
         "--source-column",
         metavar="HEADER",
         multiple=True,
-        callback=_once,
+        callback=_one_at_a_time,
         help="The column of sentences.  [default: source]",
     ),
     image_column,

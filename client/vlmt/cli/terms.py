@@ -19,7 +19,7 @@ from vlmt_common.errors import VlmtError
 @options.images
 @options.encoding
 @options.model
-@click.option("--glossary", type=options.FILE, help="Leave out the terms that this has already.")
+@options.terms_file("--glossary", "Leave out the terms that this has already.")
 @options.llm
 @options.hardware
 def terms(paths: tuple[Path, ...], output: Path, device: str | None, precision: str | None, **choices: Any) -> None:

@@ -18,7 +18,7 @@ from vlmt_common.value import Value, fingerprint
 class FileReport(Value):
     counts: dict[str, int]
     warnings: list[str]
-    wording: list[str] = []  # see ``wording_options``
+    wording: dict[str, str] = {}  # see ``wording_options``
 
 
 class Stamp:
@@ -36,10 +36,10 @@ class Stamp:
         sql = "UPDATE outputs SET stamp = ?, report = ? WHERE path = ?"
         self._memory.execute(sql, None if has_failed else self._hash, report.model_dump_json(), str(self._path))
 
-    def last_wording(self) -> list[str]:
+    def last_wording(self) -> dict[str, str]:
         """The ``wording_options`` that the output was last written with, whatever has changed since."""
         kept = self._memory.one("SELECT report FROM outputs WHERE path = ? AND report IS NOT NULL", str(self._path))
-        return FileReport.model_validate_json(kept[0]).wording if kept else []
+        return FileReport.model_validate_json(kept[0]).wording if kept else {}
 
     def last_report(self, photos: PhotoFinder) -> FileReport | None:
         """None if anything has changed since it was kept."""
@@ -55,15 +55,11 @@ class Stamp:
         return FileReport.model_validate_json(known[2])
 
 
-def wording_options(options: SearchOptions) -> list[str]:
-    """Those that a user has to give again at every run, and is apt to forget."""
-    given = {
-        "a glossary": options.glossary,
-        "a phrasebook": options.phrases,
-        "a lexicon": options.lexicon,
-        "informal address": options.formality == "informal",
-    }
-    return [name for name, value in given.items() if value]
+def wording_options(options: SearchOptions) -> dict[str, str]:
+    """Those that a user has to give again at every run, and is apt to forget. A table's has an empty value."""
+    tables = {"glossary": options.glossary, "phrasebook": options.phrases, "lexicon": options.lexicon}
+    given = {name: "" for name, table in tables.items() if table}
+    return given | ({"formality": "informal"} if options.formality == "informal" else {})
 
 
 def settings_hash(work: LocalizeWork) -> str:

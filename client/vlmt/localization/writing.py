@@ -20,7 +20,7 @@ from vlmt.memory.outputs import Origin, Use, WrittenText, forget_missing_outputs
 from vlmt.memory.review import UNFLAGGED, list_unapplied
 from vlmt.memory.review_file import REVIEW_FILE, write_review
 from vlmt.memory.scratch import Scratch
-from vlmt_common.errors import StoreWriteError, Surface, VlmtError
+from vlmt_common.errors import StoreWriteError, Surface, VlmtError, spelled_field
 from vlmt_common.files import file_digest, locked_folder
 from vlmt_common.memory import Memory
 from vlmt_common.messages import FLAG_REASONS, Usage
@@ -131,7 +131,7 @@ class _Writer:
             counts["corrected"] += counts.pop("translated and corrected", 0)
             counts["reused"] += counts.pop("translated", 0)
             stamp.keep(FileReport(counts=counts, warnings=own, wording=wording), self._has_failed)
-            left_out = [each for each in earlier if each not in wording]
+            left_out = [spelled_field(*each, self._surface) for each in earlier.items() if each[0] not in wording]
             if left_out and not self._work.uploads:  # an upload's options stay with its job
                 self.warnings[_LEFT_OUT.format(keys.target.folder, " and ".join(left_out))] = None
         self.files.append(str(path))

@@ -133,11 +133,16 @@ def test_a_run_that_leaves_out_the_last_ones_glossary_says_so_once(sent, vlmt, t
 
     assert said() == said(*terms) == said(*terms) == []
     assert said() == [
-        "The last run for de had a glossary, and this one has not. If that was not meant, run again as before."
+        "The last run for de had --glossary, and this one has not. If that was not meant, run again as before."
     ]
     sent.clear()
     assert said() == said(*terms) == []
     assert sent == []  # the memory still has the glossary's translation
+
+
+def test_a_second_glossary_is_refused_and_never_drops_the_first(shop, localize, tmp_path):
+    first, second = (save(tmp_path / f"{term}.csv", [[term, "Seide"]]) for term in ("silk", "wool"))
+    assert "--glossary is given 2 times" in localize(shop, "--glossary", first, "--glossary", second, status=2)
 
 
 def test_review_has_each_sentence_once_and_an_approved_one_does_not_come_back(shop, localize, vlmt, tmp_path):
