@@ -120,7 +120,8 @@ class _Writer:
             self.warnings |= dict.fromkeys(report.warnings)
         else:
             counts, warnings, self._has_failed = self.counts.copy(), self.warnings, False
-            self.warnings, earlier = {}, stamp.last_wording()
+            self.warnings = {}
+            earlier = stamp.last_wording()  # writing the file clears it
             try:
                 with Scratch() as scratch, draft_of(path) as draft:
                     texts = FileTexts(self._memory, self._photos, scratch, self._work, file, keys)
@@ -131,10 +132,13 @@ class _Writer:
             counts["corrected"] += counts.pop("translated and corrected", 0)
             counts["reused"] += counts.pop("translated", 0)
             stamp.keep(FileReport(counts=counts, warnings=own, wording=wording), self._has_failed)
-            left_out = [spelled_field(*each, self._surface) for each in earlier.items() if each[0] not in wording]
-            if left_out and not self._work.uploads:  # an upload's options stay with its job
-                self.warnings[_LEFT_OUT.format(keys.target.folder, " and ".join(left_out))] = None
+            self._warn_of_left_out(keys.target.folder, earlier, wording)
         self.files.append(str(path))
+
+    def _warn_of_left_out(self, language: str, earlier: dict[str, str], now: dict[str, str]) -> None:
+        left_out = [spelled_field(name, value, self._surface) for name, value in earlier.items() if name not in now]
+        if left_out and not self._work.uploads:  # an upload's options stay with its job
+            self.warnings[_LEFT_OUT.format(language, " and ".join(left_out))] = None
 
     def _fail(self, item: str, error: str | None) -> None:
         self.failed[item, error or ""], self._has_failed = None, True

@@ -47,7 +47,7 @@ def test_a_workbook_with_odd_headers_goes_from_upload_through_an_edit_to_the_dow
     start(page)
     expect(job_of(page, "range.xlsx")).to_contain_text("Finished: 4 of 4 texts done")
 
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size(PHONE)
     page.get_by_role("button", name="Review: range.xlsx").press("Enter")
     lost = page.locator("#rows li", has_text="a bird runs")
     expect(lost).to_contain_text(re.compile("Spring!B5.*a bird runs.*lost.jpg.*“Photos”", re.S))
